@@ -1,0 +1,1 @@
+//! The Apus router and its commands.

@@ -1,0 +1,135 @@
+//! A swiftlet's view of its router.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use apus_message::RouterName;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::{Bus, Drops, ServiceId};
+
+/// One run of a router. It is random, so nothing numbered under it repeats even after a restore.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Epoch(pub u64);
+
+impl fmt::Display for Epoch {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:016x}", self.0)
+    }
+}
+
+struct Router {
+    name: RouterName,
+    epoch: Epoch,
+    bus: Bus,
+    drops: Drops,
+    services: Mutex<HashMap<ServiceId, Box<dyn Any + Send>>>,
+    failure: watch::Sender<Option<String>>,
+}
+
+/// Each swiftlet has its own, which owns the swiftlet's tasks. Clones share them.
+#[derive(Clone)]
+pub struct Context {
+    router: Arc<Router>,
+    tasks: TaskTracker,
+    stopping: CancellationToken,
+    runtime: tokio::runtime::Handle,
+}
+
+impl Context {
+    pub(crate) fn new(name: RouterName) -> Self {
+        let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+        Self::within(Arc::new(Router {
+            name,
+            epoch: Epoch(high ^ low),
+            bus: Bus::default(),
+            drops: Drops::default(),
+            services: Mutex::default(),
+            failure: watch::Sender::default(),
+        }))
+    }
+
+    fn within(router: Arc<Router>) -> Self {
+        let runtime = tokio::runtime::Handle::current();
+        Self { router, tasks: TaskTracker::new(), stopping: CancellationToken::new(), runtime }
+    }
+
+    pub(crate) fn for_swiftlet(&self) -> Self {
+        Self::within(self.router.clone())
+    }
+
+    pub fn router(&self) -> &RouterName {
+        &self.router.name
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.router.epoch
+    }
+
+    pub fn bus(&self) -> &Bus {
+        &self.router.bus
+    }
+
+    pub fn drops(&self) -> &Drops {
+        &self.router.drops
+    }
+
+    pub fn provide<S: ?Sized + Send + Sync + 'static>(&self, service: Arc<S>) {
+        self.router.services.lock().insert(ServiceId::of::<S>(), Box::new(service));
+    }
+
+    /// # Panics
+    /// If the swiftlet has not listed the service under `needs`.
+    pub fn service<S: ?Sized + Send + Sync + 'static>(&self) -> Arc<S> {
+        let id = ServiceId::of::<S>();
+        let service = self.router.services.lock().get(&id).and_then(|any| any.downcast_ref().cloned());
+        service.unwrap_or_else(|| panic!("{} is used but not listed under `needs`", id.name))
+    }
+
+    /// Runs a task until it ends or the swiftlet stops, which drops it wherever it waits.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let stopping = self.stopping.clone();
+        self.spawn_graceful(async move {
+            stopping.run_until_cancelled(task).await;
+        });
+    }
+
+    /// Runs a task that watches `stopping` itself, to take leave of its peer. Shutdown awaits it.
+    pub fn spawn_graceful(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn_on(task, &self.runtime);
+    }
+
+    pub fn stopping(&self) -> &CancellationToken {
+        &self.stopping
+    }
+
+    /// Reports that the router cannot keep its promises any more and must stop.
+    pub fn fail(&self, cause: String) {
+        self.router.failure.send_modify(|failure| {
+            failure.get_or_insert(cause);
+        });
+    }
+
+    pub(crate) async fn failure(&self) -> String {
+        let mut failure = self.router.failure.subscribe();
+        let cause = failure.wait_for(Option::is_some).await.expect("this context holds the sender");
+        cause.clone().unwrap_or_default()
+    }
+
+    pub(crate) async fn end_tasks(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// Services hold contexts, so they must be let go for either to be freed.
+    pub(crate) fn release_services(&self) {
+        let services = std::mem::take(&mut *self.router.services.lock());
+        drop(services);
+    }
+}

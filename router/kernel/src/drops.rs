@@ -1,0 +1,53 @@
+//! Counts of messages that were discarded, by reason, since the router started.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DropReason {
+    Expired,
+    /// Published to a topic that nobody subscribes to.
+    NoSubscriber,
+    /// A non-durable subscription was full.
+    SlowSubscriber,
+    /// Its temporary queue or non-durable subscription had ended.
+    DestinationGone,
+    /// Non-persistent, and under way to another router when the path broke. It may have arrived.
+    NonPersistentInTransit,
+    /// Non-persistent, and paged to disk when the router last stopped.
+    NonPersistentAtRestart,
+}
+
+impl DropReason {
+    pub const ALL: [DropReason; 6] = [
+        Self::Expired,
+        Self::NoSubscriber,
+        Self::SlowSubscriber,
+        Self::DestinationGone,
+        Self::NonPersistentInTransit,
+        Self::NonPersistentAtRestart,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Expired => "expired",
+            Self::NoSubscriber => "no-subscriber",
+            Self::SlowSubscriber => "slow-subscriber",
+            Self::DestinationGone => "destination-gone",
+            Self::NonPersistentInTransit => "non-persistent-in-transit",
+            Self::NonPersistentAtRestart => "non-persistent-at-restart",
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Drops([AtomicU64; DropReason::ALL.len()]);
+
+impl Drops {
+    pub fn add(&self, reason: DropReason, messages: u64) {
+        self.0[reason as usize].fetch_add(messages, Ordering::Relaxed);
+    }
+
+    pub fn get(&self, reason: DropReason) -> u64 {
+        self.0[reason as usize].load(Ordering::Relaxed)
+    }
+}

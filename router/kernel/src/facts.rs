@@ -1,0 +1,59 @@
+//! The facts that swiftlets publish on the bus.
+
+use std::net::SocketAddr;
+
+use apus_message::{QueueName, RouterName, TopicPattern};
+
+use crate::Fact;
+
+macro_rules! fact {
+    ($(#[$doc:meta])* $name:ident { $key:ident: $key_type:ty $(, $field:ident: $type:ty)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub struct $name {
+            pub $key: $key_type,
+            $(pub $field: $type,)*
+        }
+
+        impl Fact for $name {
+            fn key(&self) -> &str {
+                self.$key.as_str()
+            }
+        }
+    };
+}
+
+fact!(
+    /// A queue that applications use by name. Other routers reach it only if it is `global`.
+    QueueDeclared { name: QueueName, global: bool }
+);
+
+fact!(
+    /// A topic that the configuration names without a wildcard.
+    TopicDeclared { name: TopicPattern, global: bool }
+);
+
+fact!(
+    /// A JMS connection factory, with the URL that its connections dial.
+    ConnectionFactoryDeclared { name: String, url: String }
+);
+
+fact!(
+    /// A subscriber on this router wants matching messages from other routers.
+    InterestChanged { pattern: TopicPattern }
+);
+
+fact!(
+    /// Another router is reachable, at this total link cost.
+    RouteUp { router: RouterName, cost: u64 }
+);
+
+fact!(
+    /// Sends to this router are accepted, whether or not it is reachable.
+    RouterKnown { router: RouterName }
+);
+
+fact!(
+    /// The listener of a configuration section (`amqp`, `grpc`, `routing`) has its port.
+    ListenerBound { section: String, address: SocketAddr }
+);

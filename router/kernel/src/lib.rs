@@ -1,0 +1,22 @@
+//! What swiftlets share: their life cycle, the event bus, and the interfaces through which they
+//! reach each other. No swiftlet depends on another, and nothing here is global.
+
+mod bus;
+mod context;
+mod drops;
+pub mod facts;
+mod kernel;
+mod listener;
+pub mod services;
+mod settings;
+mod swiftlet;
+mod units;
+
+pub use bus::{Bus, Fact, Watcher};
+pub use context::{Context, Epoch};
+pub use drops::{DropReason, Drops};
+pub use kernel::{Kernel, KernelError};
+pub use listener::{ListenError, Listener, check_exposure};
+pub use settings::{RouterSettings, Settings};
+pub use swiftlet::{BoxError, ServiceId, Swiftlet};
+pub use units::{Size, Span};

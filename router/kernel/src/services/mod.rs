@@ -1,0 +1,24 @@
+//! The interfaces through which swiftlets reach each other.
+//!
+//! Calls on the message path are polled rather than awaited: one connection task drives many senders
+//! and consumers, a batch at a time, and none of them can hold up the others.
+
+mod consumer;
+mod queues;
+mod refusal;
+mod routes;
+mod sender;
+mod store;
+
+pub use consumer::{Consumer, Delivery, Outcome, Taken};
+pub use queues::{
+    Aliases, DeadLetter, Destination, Expander, Expansion, InternalQueue, Limits, QueueDepth, QueueStatus,
+    Queues, TemporaryQueue, Topics,
+};
+pub use refusal::Refusal;
+pub use routes::{ConnectorStatus, ForgetError, LaneStatus, RouterStatus, Routes};
+pub use sender::{Accepted, Origin, Sender, WhenFull};
+pub use store::{
+    Change, Commit, Placement, Position, QueueId, ReadError, StagedBody, Store, StoreError, StoredMessage,
+    StoredQueue,
+};

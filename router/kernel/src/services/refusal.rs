@@ -1,0 +1,32 @@
+//! Why the router turns a client's request down. Listeners map each case to their protocol's codes.
+
+use apus_message::{NameError, RouterName};
+
+use crate::Size;
+use crate::services::StoreError;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    InvalidName(#[from] NameError),
+    #[error(
+        "router `{router}` has no {kind} `{name}`; check the name, add it to the configuration, \
+         or set `auto-create: true`"
+    )]
+    UnknownDestination { router: RouterName, kind: &'static str, name: String },
+    #[error(
+        "router `{0}` is not known here; check the name, link to it, or add it under \
+         `routing.static-routes` to store messages until it appears"
+    )]
+    UnknownRouter(RouterName),
+    #[error("queue `{queue}` is full ({limit}); add consumers or raise the limit")]
+    QueueFull { queue: String, limit: String },
+    #[error("a message of {size} bytes is larger than `max-message-size` ({limit})")]
+    TooLarge { size: u64, limit: Size },
+    #[error("{0}")]
+    NotPermitted(String),
+    #[error("{0} is not supported")]
+    Unsupported(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

@@ -1,0 +1,70 @@
+//! A producer's handle on the send path.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::task::{Context, Poll};
+
+use apus_message::Message;
+
+use crate::services::{Commit, Position, Refusal};
+
+/// Where a sender's messages come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// A client or a swiftlet of this router.
+    Local,
+    /// Another router. These reach global destinations on this router only, and go no further.
+    Routed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WhenFull {
+    Wait,
+    /// For senders that serve many destinations, where waiting would block the others.
+    Refuse,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Accepted {
+    /// How many messages were taken from the front of the batch; at least one.
+    pub count: usize,
+    /// They may be confirmed once the store has synced this position. It is zero if none needs that.
+    pub confirm_at: Position,
+}
+
+pub trait Sender: Send {
+    /// Takes as many messages from the front of a non-empty `batch` as there is room for, in one commit.
+    /// `companion` is told how many, and may append changes that must be atomic with them.
+    ///
+    /// An error concerns the front message, which stays in `batch`. After `Pending`, the next call
+    /// must have the same message in front.
+    fn poll_send_with(
+        &mut self,
+        cx: &mut Context<'_>,
+        batch: &mut VecDeque<Message>,
+        companion: &mut dyn FnMut(usize, &mut Commit),
+    ) -> Poll<Result<Accepted, Refusal>>;
+
+    fn poll_send(
+        &mut self,
+        cx: &mut Context<'_>,
+        batch: &mut VecDeque<Message>,
+    ) -> Poll<Result<Accepted, Refusal>> {
+        self.poll_send_with(cx, batch, &mut |_, _| {})
+    }
+
+    /// How many more messages fit under `max-messages`, as a guide for granting credit; pending while
+    /// the destination is full. Nothing is reserved, so `poll_send` may still have to wait.
+    fn poll_room(&mut self, cx: &mut Context<'_>) -> Poll<u64>;
+
+    /// Set while `poll_send` waits for a full queue.
+    fn blocked_by(&self) -> Option<Refusal>;
+}
+
+impl dyn Sender {
+    /// Sends one message, and returns the position at which it may be confirmed.
+    pub async fn send(&mut self, message: Message) -> Result<Position, Refusal> {
+        let mut batch = VecDeque::from([message]);
+        Ok(poll_fn(|cx| self.poll_send(cx, &mut batch)).await?.confirm_at)
+    }
+}

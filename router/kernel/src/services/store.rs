@@ -1,0 +1,138 @@
+//! The journal: queues of messages and keyed records, changed by atomic commits.
+
+use std::any::Any;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use apus_message::Message;
+use bytes::Bytes;
+
+/// A place in the router-wide order of commits. A message's position is also its number: it
+/// identifies the message in every queue that holds it, and queue order is position order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct QueueId(pub u64);
+
+/// A queue that holds a message on disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Placement {
+    pub queue: QueueId,
+    /// False if the message is on disk only to spare memory. Recovery discards those.
+    pub durable: bool,
+}
+
+/// A large body that is written piece by piece between other commits, ahead of its own.
+pub trait StagedBody: Any + Send + Sync {
+    fn poll_written(&self, cx: &mut Context<'_>) -> Poll<()>;
+}
+
+pub enum Change {
+    /// Stores the body once, however many queues hold it.
+    Enqueue {
+        message: Message,
+        staged: Option<Arc<dyn StagedBody>>,
+        placements: Vec<Placement>,
+    },
+    Remove {
+        from: Placement,
+        numbers: Vec<Position>,
+    },
+    SetDeliveryCount {
+        of: Placement,
+        number: Position,
+        count: u32,
+    },
+    /// Removes all of a queue's messages.
+    Clear(QueueId),
+    /// Keys start with the swiftlet's name and a slash.
+    Put {
+        key: String,
+        value: Bytes,
+    },
+    Delete {
+        key: String,
+    },
+}
+
+/// Changes that survive a crash all together or not at all. Each takes one position, in order.
+pub type Commit = Vec<Change>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    #[error("the disk is full; sends resume once consumers or an operator free some space")]
+    Full,
+    #[error("the journal has failed: {0}")]
+    Failed(String),
+    #[error("the router is stopping")]
+    Closed,
+}
+
+/// Names the file and offset of what could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ReadError(pub String);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredMessage {
+    pub number: Position,
+    pub durable: bool,
+    pub size: u64,
+    /// A damaged body fails alone, so that its neighbours are still delivered.
+    pub message: Result<Message, ReadError>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredQueue {
+    pub id: QueueId,
+    pub messages: u64,
+    pub bytes: u64,
+    /// Every message's number lies in this range.
+    pub numbers: RangeInclusive<Position>,
+}
+
+pub trait Store: Send + Sync {
+    /// Appends a commit without waiting, and returns the position of its last change.
+    /// An `Enqueue` without placements takes a number but is not written; a commit of nothing else
+    /// causes no sync, so its position must not be awaited.
+    fn commit(&self, commit: Commit) -> Position;
+
+    /// Ready while the journal takes new messages. Acknowledgements need not ask: they are small,
+    /// and a reserve is kept for them.
+    fn poll_admit(&self, cx: &mut Context<'_>) -> Poll<Result<(), StoreError>>;
+
+    /// Starts to write a body that would hold up other commits. `None` if it is small enough as it is.
+    fn stage(&self, message: &Message) -> Option<Arc<dyn StagedBody>>;
+
+    /// Everything up to this position is synced.
+    fn durable(&self) -> Position;
+
+    /// Ready once `position` is synced, or with an error if it never will be.
+    fn poll_durable(&self, cx: &mut Context<'_>, position: Position) -> Poll<Result<(), StoreError>>;
+
+    /// Wakes `waker` once `position` is synced.
+    fn wake_when_durable(&self, position: Position, waker: Waker);
+
+    /// The first synced messages of a queue within `numbers`: at least one if there is any, and then
+    /// up to about `max_bytes`. Blocks on the disk.
+    fn read(
+        &self,
+        queue: QueueId,
+        numbers: RangeInclusive<Position>,
+        max_bytes: u64,
+    ) -> Result<Vec<StoredMessage>, ReadError>;
+
+    /// The queues that hold synced messages.
+    fn queues(&self) -> Vec<StoredQueue>;
+
+    /// The synced records whose keys start with `prefix`, without it, in key order.
+    fn records(&self, prefix: &str) -> Vec<(String, Bytes)>;
+}
+
+impl dyn Store {
+    pub async fn synced(&self, position: Position) -> Result<(), StoreError> {
+        std::future::poll_fn(|cx| self.poll_durable(cx, position)).await
+    }
+}

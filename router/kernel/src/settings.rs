@@ -1,0 +1,48 @@
+//! Validated settings, handed to swiftlets by type so that the kernel knows none of their keys.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use apus_message::RouterName;
+
+use crate::Size;
+
+/// The top-level keys, which several swiftlets read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RouterSettings {
+    pub name: RouterName,
+    pub data_dir: PathBuf,
+    pub auto_create: bool,
+    pub global: bool,
+    pub max_message_size: Size,
+    /// `auth.allow-anonymous`: listeners may bind addresses other than loopback.
+    pub allow_anonymous: bool,
+}
+
+impl RouterSettings {
+    /// The highest `max-message-size`, and so the most that any router takes from another.
+    pub const MESSAGE_SIZE_CEILING: Size = Size::mebibytes(1024);
+}
+
+pub struct Settings {
+    pub router: RouterSettings,
+    sections: HashMap<TypeId, Box<dyn Any + Send + Sync>>,
+}
+
+impl Settings {
+    pub fn new(router: RouterSettings) -> Self {
+        Self { router, sections: HashMap::new() }
+    }
+
+    pub fn with<S: Any + Send + Sync>(mut self, section: S) -> Self {
+        self.sections.insert(TypeId::of::<S>(), Box::new(section));
+        self
+    }
+
+    /// A swiftlet's section, or its defaults if there is none.
+    pub fn section<S: Any + Clone + Default>(&self) -> S {
+        let section = self.sections.get(&TypeId::of::<S>()).and_then(|section| section.downcast_ref());
+        section.cloned().unwrap_or_default()
+    }
+}

@@ -1,0 +1,70 @@
+//! The one form in which a message is queued, stored and routed.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use bytes::Bytes;
+
+/// Milliseconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timestamp(pub u64);
+
+impl Timestamp {
+    /// Reads the clock. Drivers call this; state machines are handed the result.
+    pub fn now() -> Self {
+        Self(0).after(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
+    }
+
+    pub fn after(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(span.as_millis().try_into().unwrap_or(u64::MAX)))
+    }
+}
+
+/// What routers need to know of a message without decoding it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Envelope {
+    pub persistent: bool,
+    pub priority: u8,
+    pub expires_at: Option<Timestamp>,
+    /// Earlier deliveries that failed or may have. Above zero, the message counts as redelivered.
+    pub delivery_count: u32,
+    /// The topic it was published to. The send path sets it, as all topics share one lane.
+    pub topic: Option<Arc<str>>,
+}
+
+impl Envelope {
+    pub const DEFAULT_PRIORITY: u8 = 4;
+
+    pub fn persistent() -> Self {
+        Self { persistent: true, ..Self::non_persistent() }
+    }
+
+    pub fn non_persistent() -> Self {
+        Self {
+            persistent: false,
+            priority: Self::DEFAULT_PRIORITY,
+            expires_at: None,
+            delivery_count: 0,
+            topic: None,
+        }
+    }
+
+    pub fn is_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|expiry| expiry <= now)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    pub envelope: Envelope,
+    /// The AMQP 1.0 message annotations, bare message and footer, as the producer encoded them.
+    /// They own their allocation: a slice of a socket buffer would pin all of it while queued.
+    pub sections: Bytes,
+}
+
+impl Message {
+    /// The size that counts against `max-bytes` and `max-message-size`.
+    pub fn size(&self) -> u64 {
+        self.sections.len() as u64
+    }
+}

@@ -1,0 +1,1 @@
+//! The queue manager and the send path.

@@ -1,0 +1,1 @@
+//! Links, the route table and lanes.
