@@ -1,0 +1,53 @@
+//! The `amqp` section of the configuration.
+
+use std::net::SocketAddr;
+
+use apus_kernel::Span;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct AmqpSettings {
+    /// Without it the port stays closed.
+    pub listen: Option<SocketAddr>,
+    /// The URL in this router's connection factories, if clients cannot dial the `listen` address.
+    pub advertise: Option<String>,
+    /// How long a client may be silent before it is taken for dead.
+    pub idle_timeout: Span,
+}
+
+impl Default for AmqpSettings {
+    fn default() -> Self {
+        Self { listen: None, advertise: None, idle_timeout: Span::seconds(60) }
+    }
+}
+
+impl AmqpSettings {
+    pub(crate) fn factory_url(&self, bound: SocketAddr) -> String {
+        match &self.advertise {
+            Some(url) => url.clone(),
+            None if bound.ip().is_unspecified() => {
+                format!("amqp://{}:{}", rustix::system::uname().nodename().to_string_lossy(), bound.port())
+            }
+            None => format!("amqp://{bound}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn factories_name_an_address_that_clients_can_dial() {
+        let url = |settings: &AmqpSettings, bound: &str| settings.factory_url(bound.parse().unwrap());
+        let mut settings = AmqpSettings::default();
+        assert_eq!(url(&settings, "[::1]:5672"), "amqp://[::1]:5672");
+
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        assert_eq!(url(&settings, "0.0.0.0:5673"), format!("amqp://{host}:5673"));
+
+        settings.advertise = Some("amqp://mq.example.org".into());
+        assert_eq!(url(&settings, "0.0.0.0:5673"), "amqp://mq.example.org");
+    }
+}
