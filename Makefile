@@ -1,0 +1,82 @@
+# Everything that is built or downloaded goes under target/. `make` alone lists the targets.
+
+MVN := mvn --batch-mode --no-transfer-progress
+JAVA_OUT := target/java
+PROVIDER := swiftlets/jndi/provider
+PROVIDER_JAR := $(JAVA_OUT)/provider/apus-jndi.jar
+JMS_SOURCES := $(wildcard tests/java/src/apus/tests/*.java)
+JMS_PROGRAMS := $(JAVA_OUT)/jakarta/compiled $(JAVA_OUT)/javax/compiled
+VENV := target/venv
+
+export CARGO_TARGET_DIR := $(CURDIR)/target
+export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
+export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
+
+.PHONY: help demo test test-rust test-java test-e2e lint provider bench c-tools java-tools python-tools
+.DELETE_ON_ERROR:
+# Cargo uses every core already, and two runs of apt would lock each other out.
+.NOTPARALLEL:
+
+help:
+	@echo 'make demo       show three routers storing and forwarding; KEEP=1 leaves them running'
+	@echo 'make test       run every test: test-rust, test-java and test-e2e (PYTEST_ARGS="-k story")'
+	@echo 'make lint       check the Rust, Java and Python sources'
+	@echo 'make provider   build the JNDI provider jar for Java applications'
+	@echo 'make bench      measure throughput on a release build'
+
+demo: c-tools
+	cargo build --locked -p apus
+	target/debug/apus demo $(if $(filter-out 0,$(KEEP)),--keep)
+
+test: test-rust test-java test-e2e
+
+test-rust: c-tools
+	cargo test --workspace --locked
+
+test-java: java-tools
+	$(MVN) --file $(PROVIDER) test
+
+# Building the workspace, not only `apus`, reuses what `cargo test` has compiled.
+test-e2e: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
+	cargo build --workspace --locked
+	$(VENV)/bin/pytest tests/e2e $(PYTEST_ARGS)
+
+# Java is always compiled with -Xlint:all -Werror, so building it is its lint.
+lint: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(VENV)/bin/ruff check tests
+	$(VENV)/bin/ruff format --check tests
+
+provider: $(PROVIDER_JAR)
+	@echo 'The JNDI provider is $(abspath $(PROVIDER_JAR))'
+
+bench: c-tools
+	cargo build --release --locked -p apus -p apus-tests
+	target/release/bench --apus target/release/apus
+
+c-tools java-tools python-tools:
+	@tests/install-tools $(@:-tools=)
+
+$(PROVIDER_JAR): $(PROVIDER)/pom.xml $(shell find $(PROVIDER)/src) | java-tools
+	$(MVN) --quiet --file $(PROVIDER) package -DskipTests
+
+.PRECIOUS: $(JAVA_OUT)/%/fetched
+$(JAVA_OUT)/%/fetched: tests/java/pom.xml | java-tools
+	rm -rf $(@D)/lib
+	$(MVN) --quiet --file $< -P $* dependency:copy-dependencies -DoutputDirectory=$(abspath $(@D))/lib
+	touch $@
+
+# The two lines of JMS differ only in their package name.
+$(JAVA_OUT)/%/compiled: $(JAVA_OUT)/%/fetched $(JMS_SOURCES)
+	rm -rf $(@D)/src $(@D)/classes
+	mkdir $(@D)/src
+	cp $(JMS_SOURCES) $(@D)/src
+	sed -i 's/jakarta\.jms/$*.jms/' $(@D)/src/*.java
+	javac --release 11 -encoding UTF-8 -Xlint:all -Werror -cp '$(@D)/lib/*' -d $(@D)/classes $(@D)/src/*.java
+	touch $@
+
+$(VENV)/installed: tests/e2e/requirements.txt | c-tools python-tools
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,158 @@
+"""Lookups through the Java provider, on real routers."""
+
+import os
+
+import pytest
+
+from harness.java import LINES
+from harness.waiting import wait_until
+
+# Longer than any test waits, so an answer cannot be the result of a time-out.
+NEVER = "10m"
+
+
+@pytest.fixture
+def shop(network):
+    return network.router(
+        "shop",
+        queues={"till": {}},
+        topics={"news": {}},
+        routing={"static-routes": {"depot": {}}, "idle-timeout": NEVER},
+        jndi={
+            "aliases": {"mailqueue": "mailout@depot", "jms/mail": "mailqueue", "headlines": "topic:news"},
+            "remote-queues": ["stock@depot"],
+            "connection-factories": {"BillingFactory": {"client-id": "billing & más"}},
+            "lookup-timeout": NEVER,
+        },
+    )
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_a_router_resolves_its_own_names_while_it_is_alone(network, shop, line):
+    names = network.java("Names", shop.start(), line)
+
+    assert names.ask("till") == ["queue", "till@shop"]
+    assert names.ask("till@shop") == ["queue", "till@shop"]
+    assert names.ask("mailqueue") == ["queue", "mailout@depot"]
+    assert names.ask("jms/mail") == ["queue", "mailout@depot"]
+    assert names.ask("stock@depot") == ["queue", "stock@depot"]
+    assert names.ask("headlines") == ["topic", "news"]
+    for factory in "ConnectionFactory", "QueueConnectionFactory", "TopicConnectionFactory", "ConnectionFactory@shop":
+        assert names.ask(factory)[0] == "connected"
+    names.finish()
+
+
+def test_a_configured_factory_carries_its_client_id_which_one_connection_may_hold(network, shop):
+    names = network.java("Names", shop.start())
+
+    assert names.ask("BillingFactory") == ["connected", "billing & más"]
+    assert names.ask("BillingFactory")[0] == "InvalidClientIDException"
+
+
+def test_a_name_that_is_not_local_is_found_on_the_nearest_router_that_has_it(network, shop):
+    far = network.router("far", queues={"orders": {}, "archive": {}, "till": {}}).start()
+    near = network.router("near", queues={"orders": {}}).dial(far).start()
+    shop.dial(near).start().wait_for_route(far)
+    names = network.java("Names", shop)
+
+    assert names.ask("archive") == ["queue", "archive@far"]
+    assert names.ask("orders") == ["queue", "orders@near"]
+    assert names.ask("orders@far") == ["queue", "orders@far"]
+    assert names.ask("till") == ["queue", "till@shop"]
+    assert names.ask("ConnectionFactory@far")[0] == "connected"
+
+
+def test_an_unknown_name_fails_at_once_and_names_the_routers_that_are_away(network, shop, hq):
+    shop.dial(hq).start().wait_for_route(hq)
+    names = network.java("Names", shop, jndi={"apus.jndi.timeout": NEVER})
+
+    error, message = names.ask("odrers")
+
+    assert error == "NameNotFoundException"
+    assert "odrers" in message
+    assert "depot" in message
+
+
+def test_a_router_that_does_not_answer_makes_a_lookup_unavailable_not_unknown(network, shop):
+    hq = network.router("hq", queues={"orders": {}}, routing={"idle-timeout": NEVER}).start()
+    link = network.proxy(hq)
+    shop.config["jndi"]["lookup-timeout"] = "1s"
+    shop.dial(link).start().wait_for_route(hq)
+    names = network.java("Names", shop)
+
+    link.freeze()
+    error, message = names.ask("orders")
+    assert error == "ServiceUnavailableException"
+    assert "hq" in message
+    assert names.ask("till") == ["queue", "till@shop"]
+
+    link.thaw()
+    assert names.ask("orders") == ["queue", "orders@hq"]
+
+
+def test_one_context_reports_an_absent_router_and_outlives_its_restarts(network, shop):
+    names = network.java("Names", shop)
+
+    for _ in range(2):
+        error, message = names.ask("till")
+        assert error == "CommunicationException"
+        assert "{}:{}".format(*shop.address("amqp")) in message
+        shop.start()
+        assert names.ask("till") == ["queue", "till@shop"]
+        shop.kill().start()
+        assert names.ask("till") == ["queue", "till@shop"]
+        shop.kill()
+
+
+def test_a_lookup_on_a_frozen_router_ends_at_the_time_out(network, shop):
+    proxy = network.proxy(shop.start(), "amqp")
+    names = network.java("Names", proxy, jndi={"apus.jndi.timeout": "3s"})
+
+    proxy.freeze()
+    error, message = names.ask("till")
+    assert error == "CommunicationException"
+    assert "no answer within 3000 ms" in message
+
+    proxy.thaw()
+    assert names.ask("till") == ["queue", "till@shop"]
+
+
+def test_a_lookup_logs_in_with_the_standard_credentials(network, shop):
+    credentials = {"java.naming.security.principal": "till", "java.naming.security.credentials": "secret"}
+
+    assert network.java("Names", shop.start(), jndi=credentials).ask("till") == ["queue", "till@shop"]
+
+
+def test_threads_that_share_a_context_each_get_their_own_answer(network):
+    queues = [f"queue{number}" for number in range(32)]
+    names = network.java("Names", network.router("hq", queues={queue: {} for queue in queues}).start())
+
+    for _ in range(5):
+        assert names.ask(" ".join(queues)) == [f"{queue}@hq" for queue in queues]
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_lookups_leave_no_thread_socket_or_queue_and_an_unclosed_context_lets_the_program_end(network, shop, line):
+    names = network.java("Names", shop.start(), line)
+    queues = shop.show("queues")
+
+    def held():
+        return names.ask("?threads"), len(os.listdir(f"/proc/{names.process.pid}/fd"))
+
+    assert names.ask("?threads") == ["1"]
+    # The first lookup opens the jars that it needs.
+    names.ask("till")
+    before = held()
+    for _ in range(100):
+        assert names.ask("till")[0] == "queue"
+        assert names.ask("unknown")[0] == "NameNotFoundException"
+    wait_until(lambda: shop.show("queues") == queues, "the temporary queues are gone")
+    shop.stop()
+    for _ in range(100):
+        assert names.ask("till")[0] == "CommunicationException"
+
+    threads, descriptors = held()
+    assert threads == ["1"]
+    # The JVM itself opens a file for a moment now and then.
+    assert descriptors <= before[1] + 2
+    names.finish()
