@@ -1,1 +1,84 @@
-//! The journal.
+//! The journal: one segmented, checksummed log per router, shared by all queues.
+//!
+//! Callers append commits to a buffer. One thread writes and syncs whatever has gathered there,
+//! applies it to the index and publishes the durable position. Recovery applies the same records to
+//! the last checkpoint, so there is one way in which the index changes.
+
+mod blobs;
+mod checkpoint;
+mod compaction;
+mod disk;
+mod error;
+mod frame;
+mod identity;
+mod index;
+mod journal;
+mod log;
+mod reader;
+mod records;
+mod recovery;
+mod segments;
+mod settings;
+mod shelf;
+mod staging;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use apus_kernel::services::Store;
+use apus_kernel::{BoxError, Context, DropReason, ServiceId, Settings, Swiftlet};
+use async_trait::async_trait;
+
+use crate::disk::Directory;
+use crate::journal::Journal;
+pub use crate::settings::StoreSettings;
+
+#[derive(Default)]
+pub struct StoreSwiftlet {
+    running: Option<(Arc<Journal>, JoinHandle<()>)>,
+}
+
+#[async_trait]
+impl Swiftlet for StoreSwiftlet {
+    fn name(&self) -> &'static str {
+        "store"
+    }
+
+    fn gives(&self) -> Vec<ServiceId> {
+        vec![ServiceId::of::<dyn Store>()]
+    }
+
+    async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
+        let geometry = (&settings.section::<StoreSettings>()).into();
+        let router = settings.router.clone();
+        let (lock, recovered) = tokio::task::spawn_blocking(move || {
+            let (directory, lock) = Directory::lock(&router.data_dir)?;
+            recovery::open(Arc::new(directory), &router.name, geometry).map(|recovered| (lock, recovered))
+        })
+        .await??;
+        context.drops().add(DropReason::NonPersistentAtRestart, recovered.discarded);
+
+        let (writer, router) = (recovered.writer, context.clone());
+        let journal = writer.journal().clone();
+        let thread = std::thread::Builder::new().name("journal".into()).spawn(move || {
+            if let Err(error) = writer.run() {
+                router.fail(format!("the journal has failed, so nothing more can be confirmed: {error}"));
+            }
+            drop(lock);
+        })?;
+        context.provide::<dyn Store>(journal.clone());
+        self.running = Some((journal, thread));
+        Ok(())
+    }
+
+    async fn stop(&mut self) {
+        if let Some((journal, thread)) = self.running.take() {
+            journal.close();
+            // A panic in the thread has been printed already, and there is nothing left to save.
+            let _ = tokio::task::spawn_blocking(move || thread.join()).await;
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What can go wrong with a data directory.
+
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum JournalError {
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error(
+        "{} is damaged at offset {offset}: {what}; nothing was deleted. Restore the file from a copy, \
+         or move the data directory aside to start empty",
+        path.display()
+    )]
+    Damaged { path: PathBuf, offset: u32, what: &'static str },
+    #[error("the data directory {} is in use by another router; stop it or change `data-dir`", .0.display())]
+    Locked(PathBuf),
+    #[error(
+        "{} says that this data directory belongs to router `{owner}`, not `{router}`; \
+         change `router` or `data-dir`",
+        path.display()
+    )]
+    OtherRouter { path: PathBuf, owner: String, router: String },
+    #[error(
+        "{} has store format {found}, and this release reads format {supported}; run a newer release",
+        path.display()
+    )]
+    Format { path: PathBuf, found: u32, supported: u32 },
+}
+
+impl JournalError {
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Self::Damaged { .. })
+    }
+
+    pub fn is_disk_full(&self) -> bool {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        matches!(self, Self::Io { cause, .. } if matches!(cause.kind(), StorageFull | QuotaExceeded))
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, JournalError>;

@@ -1,0 +1,109 @@
+//! A frame is one write to the log: a header, then blobs (bodies and index pages), then at most one
+//! record. The header's checksum covers the salt and the frame's own location, so what an earlier use
+//! of a recycled file left behind is never mistaken for a frame.
+
+use bytes::{Buf, BufMut};
+
+use crate::identity::Salt;
+
+pub(crate) const HEADER_BYTES: usize = 32;
+const MAGIC: &[u8; 3] = b"APJ";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Location {
+    pub segment: u64,
+    pub offset: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Header {
+    /// The log goes on at the start of the next segment, which exists.
+    pub ends_segment: bool,
+    pub blob_bytes: u32,
+    pub record_bytes: u32,
+    /// All before this was synced when the frame was written. Damage there is no torn tail.
+    pub synced: Location,
+    pub payload_crc: u32,
+}
+
+fn header_crc(fields: &[u8], salt: Salt, at: Location) -> u32 {
+    let mut crc = crc32fast::Hasher::new();
+    crc.update(&salt.0.to_le_bytes());
+    crc.update(&at.segment.to_le_bytes());
+    crc.update(&at.offset.to_le_bytes());
+    crc.update(fields);
+    crc.finalize()
+}
+
+impl Header {
+    pub fn encode(&self, salt: Salt, at: Location) -> [u8; HEADER_BYTES] {
+        let mut header = [0; HEADER_BYTES];
+        let (fields, crc) = header.split_at_mut(HEADER_BYTES - 4);
+        let mut rest = &mut *fields;
+        rest.put_slice(MAGIC);
+        rest.put_u8(self.ends_segment.into());
+        rest.put_u32_le(self.blob_bytes);
+        rest.put_u32_le(self.record_bytes);
+        rest.put_u64_le(self.synced.segment);
+        rest.put_u32_le(self.synced.offset);
+        rest.put_u32_le(self.payload_crc);
+        crc.copy_from_slice(&header_crc(fields, salt, at).to_le_bytes());
+        header
+    }
+
+    fn decode(segment: &[u8], salt: Salt, at: Location) -> Option<Self> {
+        let header = segment.get(at.offset as usize..)?.get(..HEADER_BYTES)?;
+        let (fields, mut crc) = header.split_at(HEADER_BYTES - 4);
+        let mut rest = fields.strip_prefix(MAGIC)?;
+        (crc.get_u32_le() == header_crc(fields, salt, at)).then(|| Self {
+            ends_segment: rest.get_u8() != 0,
+            blob_bytes: rest.get_u32_le(),
+            record_bytes: rest.get_u32_le(),
+            synced: Location { segment: rest.get_u64_le(), offset: rest.get_u32_le() },
+            payload_crc: rest.get_u32_le(),
+        })
+    }
+}
+
+/// What one segment file holds.
+pub(crate) struct Scan {
+    /// The records of the unbroken run of frames from its start, each with its frame's location.
+    pub records: Vec<(Location, Vec<u8>)>,
+    /// Where that run ends.
+    pub end: Location,
+    pub ends_segment: bool,
+    /// Sound headers from there on, which show that the run was cut short.
+    pub strays: Vec<(u32, Header)>,
+}
+
+impl Scan {
+    pub fn of(bytes: &[u8], segment: u64, salt: Salt) -> Self {
+        let end = Location { segment, offset: 0 };
+        let mut scan = Self { records: Vec::new(), end, ends_segment: false, strays: Vec::new() };
+        while let Some(header) = Header::decode(bytes, salt, scan.end) {
+            let start = scan.end.offset as usize + HEADER_BYTES;
+            let end = start + header.blob_bytes as usize + header.record_bytes as usize;
+            let payload =
+                bytes.get(start..end).filter(|payload| crc32fast::hash(payload) == header.payload_crc);
+            let Some(payload) = payload else { break };
+            if header.record_bytes > 0 {
+                scan.records.push((scan.end, payload[header.blob_bytes as usize..].to_vec()));
+            }
+            scan.end.offset = end as u32;
+            if header.ends_segment {
+                scan.ends_segment = true;
+                return scan;
+            }
+        }
+        for found in memchr::memmem::find_iter(&bytes[scan.end.offset as usize..], MAGIC) {
+            let offset = scan.end.offset + found as u32;
+            let header = Header::decode(bytes, salt, Location { segment, offset });
+            scan.strays.extend(header.map(|header| (offset, header)));
+        }
+        scan
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.end.offset == 0 && self.strays.is_empty()
+    }
+}

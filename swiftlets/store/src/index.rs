@@ -1,0 +1,123 @@
+//! What the journal holds: every queue's entries and the keyed records, as of the last sync.
+
+use std::collections::BTreeMap;
+
+use apus_kernel::services::{Placement, Position, QueueId, StoredQueue};
+use bytes::Bytes;
+
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::log::Log;
+use crate::records::{Checkpoint, Enqueue, Entry, Group, Keyed, OperationKind, placement, shelf_id};
+use crate::shelf::{Page, Shelf};
+
+pub(crate) struct Index {
+    pub position: u64,
+    pub shelves: BTreeMap<u64, Shelf>,
+    pub records: BTreeMap<String, Bytes>,
+    page_entries: usize,
+    /// Entries in memory.
+    pub resident: usize,
+    /// Body bytes let go since the last checkpoint, which is what can give their space back.
+    pub released_bytes: u64,
+}
+
+impl Index {
+    pub fn from_checkpoint(checkpoint: Checkpoint, page_entries: usize) -> Self {
+        let mut shelves = BTreeMap::<u64, Shelf>::new();
+        for page in checkpoint.pages {
+            shelves.entry(page.shelf).or_default().0.insert(page.first, Page::Saved(Box::new(page)));
+        }
+        let records = checkpoint.records.into_iter().map(|record| (record.key, record.value)).collect();
+        Self { position: checkpoint.position, shelves, records, page_entries, resident: 0, released_bytes: 0 }
+    }
+
+    /// Writes the pages that have changed, and describes the whole.
+    pub fn save(&mut self, log: &mut Log) -> Result<Checkpoint> {
+        self.shelves.retain(|_, shelf| !shelf.0.is_empty());
+        let mut pages = Vec::new();
+        for (&id, shelf) in &mut self.shelves {
+            for (&first, page) in &mut shelf.0 {
+                pages.push(page.save(id, first, log)?);
+            }
+        }
+        // Readers follow the saved pages as soon as the index is unlocked.
+        log.flush()?;
+        (self.resident, self.released_bytes) = (0, 0);
+        let records =
+            self.records.iter().map(|(key, value)| Keyed { key: key.clone(), value: value.clone() });
+        Ok(Checkpoint { position: self.position, pages, records: records.collect() })
+    }
+
+    pub fn apply(&mut self, group: Group, disk: &dyn Disk) -> Result<()> {
+        for operation in group.operations.into_iter().filter_map(|operation| operation.kind) {
+            match operation {
+                OperationKind::Enqueue(Enqueue { entry, shelves }) => {
+                    let Some((&last, others)) = shelves.split_last() else { continue };
+                    for &shelf in others {
+                        self.push(shelf, entry.clone(), disk)?;
+                    }
+                    self.push(last, entry, disk)?;
+                }
+                OperationKind::Remove(remove) => {
+                    let Some(shelf) = self.shelves.get_mut(&remove.shelf) else { continue };
+                    for number in remove.numbers {
+                        let entry = shelf.remove(number, disk, &mut self.resident)?;
+                        self.released_bytes += entry.as_ref().map_or(0, Entry::size);
+                    }
+                }
+                OperationKind::SetDeliveryCount(set) => {
+                    let Some(shelf) = self.shelves.get_mut(&set.shelf) else { continue };
+                    if let Some(entry) = shelf.get_mut(set.number, disk, &mut self.resident)? {
+                        entry.delivery_count = set.count;
+                    }
+                }
+                OperationKind::Clear(queue) => {
+                    for durable in [false, true] {
+                        self.clear(shelf_id(Placement { queue: QueueId(queue), durable }));
+                    }
+                }
+                OperationKind::Put(Keyed { key, value }) => drop(self.records.insert(key, value)),
+                OperationKind::Delete(key) => drop(self.records.remove(&key)),
+            }
+        }
+        self.position = group.position;
+        Ok(())
+    }
+
+    fn push(&mut self, shelf: u64, entry: Entry, disk: &dyn Disk) -> Result<()> {
+        self.shelves.entry(shelf).or_default().push(entry, self.page_entries, disk, &mut self.resident)
+    }
+
+    /// Returns how many messages the shelf held.
+    fn clear(&mut self, shelf: u64) -> u64 {
+        let pages = self.shelves.remove(&shelf).unwrap_or_default().0;
+        self.released_bytes += pages.values().map(Page::bytes).sum::<u64>();
+        pages.values().map(Page::messages).sum()
+    }
+
+    /// Drops the messages that were on disk only to spare memory, and returns how many.
+    pub fn discard_transient(&mut self) -> u64 {
+        let transient: Vec<u64> = self.shelves.keys().copied().filter(|&id| !placement(id).durable).collect();
+        transient.into_iter().map(|shelf| self.clear(shelf)).sum()
+    }
+
+    pub fn queues(&self) -> Vec<StoredQueue> {
+        let mut queues = BTreeMap::new();
+        for (&shelf, pages) in &self.shelves {
+            for (&first, page) in &pages.0 {
+                let (id, first, last) = (placement(shelf).queue, Position(first), Position(page.last()));
+                let queue = queues.entry(id).or_insert(StoredQueue {
+                    id,
+                    messages: 0,
+                    bytes: 0,
+                    numbers: first..=last,
+                });
+                queue.messages += page.messages();
+                queue.bytes += page.bytes();
+                queue.numbers = first.min(*queue.numbers.start())..=last.max(*queue.numbers.end());
+            }
+        }
+        queues.into_values().collect()
+    }
+}

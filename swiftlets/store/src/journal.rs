@@ -1,0 +1,223 @@
+//! The side of the journal that other swiftlets call. No call here waits for the disk, except `read`.
+
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use apus_kernel::services::{
+    Change, Commit, Position, QueueId, ReadError, StagedBody, Store, StoreError, StoredMessage, StoredQueue,
+};
+use apus_message::Message;
+use bytes::Bytes;
+use parking_lot::{Condvar, Mutex, RwLock};
+
+use crate::disk::Disk;
+use crate::index::Index;
+use crate::reader;
+use crate::settings::Geometry;
+use crate::staging::Staged;
+
+/// Senders wait once this many slices' worth of bodies is waiting for the writer.
+const BACKLOG_SLICES: usize = 4;
+
+/// What has arrived since the writer last looked.
+#[derive(Default)]
+pub(crate) struct Work {
+    pub changes: Vec<(Position, Change)>,
+    pub bodies: Vec<Weak<Staged>>,
+    body_bytes: usize,
+}
+
+#[derive(Default)]
+struct Inbox {
+    work: Work,
+    position: u64,
+    closing: bool,
+    /// Why new messages are not admitted.
+    refusal: Option<StoreError>,
+}
+
+#[derive(Default)]
+struct Waiters {
+    wakers: Vec<(Position, Waker)>,
+    /// Why nothing more will be synced.
+    ended: Option<StoreError>,
+}
+
+pub(crate) struct Journal {
+    pub disk: Arc<dyn Disk>,
+    pub geometry: Geometry,
+    pub index: Mutex<Index>,
+    /// Readers share this, and the writer takes it to retire segments, so none is reused under a read.
+    pub segments_in_use: RwLock<()>,
+    inbox: Mutex<Inbox>,
+    work_arrived: Condvar,
+    durable: AtomicU64,
+    waiters: Mutex<Waiters>,
+}
+
+impl Journal {
+    pub fn new(disk: Arc<dyn Disk>, geometry: Geometry, index: Index) -> Self {
+        Self {
+            disk,
+            geometry,
+            inbox: Mutex::new(Inbox { position: index.position, ..Inbox::default() }),
+            durable: AtomicU64::new(index.position),
+            index: Mutex::new(index),
+            segments_in_use: RwLock::default(),
+            work_arrived: Condvar::new(),
+            waiters: Mutex::default(),
+        }
+    }
+
+    /// Asks the writer to finish what has been committed, and end.
+    pub fn close(&self) {
+        self.inbox.lock().closing = true;
+        self.work_arrived.notify_one();
+    }
+
+    pub fn take_work(&self) -> Work {
+        std::mem::take(&mut self.inbox.lock().work)
+    }
+
+    /// Blocks until there is work or `patience` runs out. False if there is none and it is closing.
+    pub fn wait_for_work(&self, patience: Option<Duration>) -> bool {
+        let mut inbox = self.inbox.lock();
+        if inbox.work.changes.is_empty() && inbox.work.bodies.is_empty() {
+            match patience {
+                _ if inbox.closing => return false,
+                Some(patience) => drop(self.work_arrived.wait_for(&mut inbox, patience)),
+                None => self.work_arrived.wait(&mut inbox),
+            }
+        }
+        true
+    }
+
+    pub fn set_full(&self, full: bool) {
+        self.inbox.lock().refusal = full.then_some(StoreError::Full);
+    }
+
+    pub fn publish(&self, durable: Position) {
+        let mut waiters = self.waiters.lock();
+        self.durable.store(durable.0, Ordering::Release);
+        let due: Vec<_> = waiters.wakers.extract_if(.., |(position, _)| *position <= durable).collect();
+        drop(waiters);
+        due.into_iter().for_each(|(_, waker)| waker.wake());
+    }
+
+    /// Tells everyone, now and later, that nothing more will be synced.
+    pub fn end(&self, cause: StoreError) {
+        let mut inbox = self.inbox.lock();
+        inbox.refusal = Some(cause.clone());
+        let work = std::mem::take(&mut inbox.work);
+        drop(inbox);
+        work.bodies.iter().filter_map(Weak::upgrade).for_each(|body| body.release_sender());
+        let waiters =
+            std::mem::replace(&mut *self.waiters.lock(), Waiters { wakers: Vec::new(), ended: Some(cause) });
+        waiters.wakers.into_iter().for_each(|(_, waker)| waker.wake());
+    }
+}
+
+impl Store for Journal {
+    fn commit(&self, commit: Commit) -> Position {
+        let mut inbox = self.inbox.lock();
+        let was_idle = inbox.work.changes.is_empty();
+        for change in commit {
+            inbox.position += 1;
+            match &change {
+                Change::Enqueue { placements, .. } if placements.is_empty() => continue,
+                Change::Enqueue { message, staged: None, .. } => {
+                    inbox.work.body_bytes += message.sections.len()
+                }
+                _ => {}
+            }
+            let position = Position(inbox.position);
+            inbox.work.changes.push((position, change));
+        }
+        let (position, has_work) = (Position(inbox.position), !inbox.work.changes.is_empty());
+        drop(inbox);
+        if was_idle && has_work {
+            self.work_arrived.notify_one();
+        }
+        position
+    }
+
+    fn poll_admit(&self, cx: &mut Context<'_>) -> Poll<Result<(), StoreError>> {
+        let inbox = self.inbox.lock();
+        if let Some(refusal) = &inbox.refusal {
+            return Poll::Ready(Err(refusal.clone()));
+        }
+        if inbox.work.body_bytes < BACKLOG_SLICES * self.geometry.slice_bytes {
+            return Poll::Ready(Ok(()));
+        }
+        let (first_waiting, _) = inbox.work.changes[0];
+        drop(inbox);
+        self.wake_when_durable(first_waiting, cx.waker().clone());
+        Poll::Pending
+    }
+
+    fn stage(&self, message: &Message) -> Option<Arc<dyn StagedBody>> {
+        if message.sections.len() <= self.geometry.slice_bytes {
+            return None;
+        }
+        let staged = Staged::new(message.sections.clone());
+        let mut inbox = self.inbox.lock();
+        match inbox.refusal {
+            Some(_) => staged.release_sender(),
+            None => inbox.work.bodies.push(Arc::downgrade(&staged)),
+        }
+        self.work_arrived.notify_one();
+        Some(staged)
+    }
+
+    fn durable(&self) -> Position {
+        Position(self.durable.load(Ordering::Acquire))
+    }
+
+    fn poll_durable(&self, cx: &mut Context<'_>, position: Position) -> Poll<Result<(), StoreError>> {
+        if position <= self.durable() {
+            return Poll::Ready(Ok(()));
+        }
+        let mut waiters = self.waiters.lock();
+        if position <= self.durable() {
+            return Poll::Ready(Ok(()));
+        }
+        if let Some(cause) = &waiters.ended {
+            return Poll::Ready(Err(cause.clone()));
+        }
+        waiters.wakers.push((position, cx.waker().clone()));
+        Poll::Pending
+    }
+
+    fn wake_when_durable(&self, position: Position, waker: Waker) {
+        // After the end nobody is woken: they would only ask again, in a loop.
+        if self.poll_durable(&mut Context::from_waker(&waker), position) == Poll::Ready(Ok(())) {
+            waker.wake();
+        }
+    }
+
+    fn read(
+        &self,
+        queue: QueueId,
+        numbers: RangeInclusive<Position>,
+        max_bytes: u64,
+    ) -> Result<Vec<StoredMessage>, ReadError> {
+        let _in_use = self.segments_in_use.read();
+        reader::read(&*self.disk, &self.index, queue, numbers, max_bytes)
+            .map_err(|error| ReadError(error.to_string()))
+    }
+
+    fn queues(&self) -> Vec<StoredQueue> {
+        self.index.lock().queues()
+    }
+
+    fn records(&self, prefix: &str) -> Vec<(String, Bytes)> {
+        let index = self.index.lock();
+        let from_prefix = index.records.range(prefix.to_owned()..);
+        from_prefix
+            .map_while(|(key, value)| Some((key.strip_prefix(prefix)?.into(), value.clone())))
+            .collect()
+    }
+}

@@ -1,0 +1,146 @@
+//! Appends frames to the last segment, and moves on to the next when it is full.
+//!
+//! A segment is synced before the next one is written, so only the last can have a torn tail.
+
+use crate::disk::DiskFile;
+use crate::error::Result;
+use crate::frame::{HEADER_BYTES, Header, Location};
+use crate::identity::Salt;
+use crate::records::{Extent, Record, Spilled};
+use crate::segments::Segments;
+use crate::settings::Geometry;
+
+pub(crate) struct Log {
+    pub segments: Segments,
+    geometry: Geometry,
+    salt: Salt,
+    file: Box<dyn DiskFile>,
+    capacity: usize,
+    /// Where the frame in `frame` will go.
+    end: Location,
+    synced: Location,
+    /// Room for a header, then the blobs gathered so far.
+    frame: Vec<u8>,
+    /// Whether the last frame vouches for all before it.
+    sealed: bool,
+    pub bytes_written: u64,
+}
+
+impl Log {
+    /// `file` is the last segment, synced up to `end`.
+    pub fn resume(
+        segments: Segments,
+        geometry: Geometry,
+        salt: Salt,
+        file: Box<dyn DiskFile>,
+        end: Location,
+    ) -> Result<Self> {
+        let (capacity, frame) = (file.size()? as usize, vec![0; HEADER_BYTES]);
+        Ok(Self {
+            segments,
+            geometry,
+            salt,
+            file,
+            capacity,
+            end,
+            synced: end,
+            frame,
+            sealed: true,
+            bytes_written: 0,
+        })
+    }
+
+    pub fn segment(&self) -> u64 {
+        self.end.segment
+    }
+
+    /// The extents can be read once the log is flushed.
+    pub fn append_blob(&mut self, blob: &[u8]) -> Result<Vec<Extent>> {
+        let pieces = blob.chunks(self.geometry.extent_bytes);
+        let mut extents = Vec::with_capacity(pieces.len());
+        for piece in pieces {
+            extents.push(self.append_extent(piece, crc32fast::hash(piece))?);
+        }
+        Ok(extents)
+    }
+
+    pub fn append_extent(&mut self, bytes: &[u8], crc: u32) -> Result<Extent> {
+        if self.frame.len() >= self.geometry.slice_bytes {
+            self.flush()?;
+        }
+        self.make_room(bytes.len())?;
+        let offset = self.end.offset + self.frame.len() as u32;
+        self.frame.extend_from_slice(bytes);
+        Ok(Extent { segment: self.end.segment, offset, length: bytes.len() as u32, crc })
+    }
+
+    /// Writes the record, with the blobs before it.
+    pub fn append_record(&mut self, record: &Record) -> Result<()> {
+        let mut record = record.to_bytes();
+        while record.len() > self.geometry.extent_bytes {
+            let spilled = Spilled { record: self.append_blob(&record)? };
+            record = Record::Spilled(spilled).to_bytes();
+        }
+        self.make_room(record.len())?;
+        self.frame.extend_from_slice(&record);
+        self.write_frame(record.len(), false)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        if self.frame.len() > HEADER_BYTES { self.write_frame(0, false) } else { Ok(()) }
+    }
+
+    pub fn sync(&mut self) -> Result<()> {
+        self.flush()?;
+        if self.synced != self.end {
+            self.file.sync()?;
+            self.synced = self.end;
+        }
+        Ok(())
+    }
+
+    /// Writes an empty frame that notes the last sync. Without it, damage to the last commits before
+    /// a quiet spell would look like a torn tail, and they would be cut off without a word.
+    pub fn seal(&mut self) -> Result<()> {
+        if !self.sealed {
+            self.sync()?;
+            self.make_room(0)?;
+            self.write_frame(0, false)?;
+            self.sealed = true;
+        }
+        Ok(())
+    }
+
+    /// Always leaves room for the frame that ends the segment.
+    fn make_room(&mut self, bytes: usize) -> Result<()> {
+        if self.end.offset as usize + self.frame.len() + bytes + HEADER_BYTES <= self.capacity {
+            return Ok(());
+        }
+        self.flush()?;
+        let next = Location { segment: self.end.segment + 1, offset: 0 };
+        let file = self.segments.begin(next.segment)?;
+        self.write_frame(0, true)?;
+        self.file.sync()?;
+        self.capacity = file.size()? as usize;
+        (self.file, self.end, self.synced) = (file, next, next);
+        Ok(())
+    }
+
+    fn write_frame(&mut self, record_bytes: usize, ends_segment: bool) -> Result<()> {
+        let (header, payload) = self.frame.split_at_mut(HEADER_BYTES);
+        let fields = Header {
+            ends_segment,
+            blob_bytes: (payload.len() - record_bytes) as u32,
+            record_bytes: record_bytes as u32,
+            synced: self.synced,
+            payload_crc: crc32fast::hash(payload),
+        };
+        header.copy_from_slice(&fields.encode(self.salt, self.end));
+        self.file.write_at(&self.frame, self.end.offset.into())?;
+        self.end.offset += self.frame.len() as u32;
+        self.bytes_written += self.frame.len() as u64;
+        self.frame.truncate(HEADER_BYTES);
+        self.sealed = false;
+        Ok(())
+    }
+}

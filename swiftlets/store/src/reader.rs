@@ -1,0 +1,85 @@
+//! Pages a queue's messages back in. The index is locked only to copy a page, never across a read.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+
+use apus_kernel::services::{Placement, Position, QueueId, ReadError, StoredMessage};
+use apus_message::Message;
+use parking_lot::Mutex;
+
+use crate::blobs::BlobReader;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::index::Index;
+use crate::records::{Entry, shelf_id};
+use crate::shelf::Page;
+
+/// What a message costs in memory beside its body, so that tiny ones are bounded too.
+const OVERHEAD_BYTES: u64 = 128;
+
+/// Walks one shelf.
+struct Cursor {
+    placement: Placement,
+    /// The numbers that are neither passed nor in `entries`.
+    from: u64,
+    through: u64,
+    entries: VecDeque<Entry>,
+}
+
+impl Cursor {
+    fn peek(&mut self, index: &Mutex<Index>, blobs: &mut BlobReader<'_>) -> Result<Option<u64>> {
+        while self.entries.is_empty() && self.from <= self.through {
+            let shelf = shelf_id(self.placement);
+            let page = index.lock().shelves.get(&shelf).and_then(|shelf| shelf.page_from(self.from).cloned());
+            let wanted = self.from..=self.through;
+            self.from = page.as_ref().map_or(self.through, Page::last) + 1;
+            self.entries = match page {
+                Some(Page::Changed(entries)) => entries,
+                Some(Page::Saved(saved)) => blobs.page(&saved.entries)?.into(),
+                None => break,
+            };
+            self.entries.retain(|entry| wanted.contains(&entry.number));
+        }
+        Ok(self.entries.front().map(|entry| entry.number))
+    }
+}
+
+pub(crate) fn read(
+    disk: &dyn Disk,
+    index: &Mutex<Index>,
+    queue: QueueId,
+    numbers: RangeInclusive<Position>,
+    max_bytes: u64,
+) -> Result<Vec<StoredMessage>> {
+    // Fixing the end keeps a commit that lands meanwhile from showing in one shelf and not the other.
+    let (from, through) = (numbers.start().0, numbers.end().0.min(index.lock().position));
+    let mut cursors = [true, false].map(|durable| Cursor {
+        placement: Placement { queue, durable },
+        from,
+        through,
+        entries: VecDeque::new(),
+    });
+    let mut blobs = BlobReader::new(disk);
+    let (mut chosen, mut bytes) = (Vec::new(), 0);
+    while chosen.is_empty() || bytes < max_bytes {
+        let next = match (cursors[0].peek(index, &mut blobs)?, cursors[1].peek(index, &mut blobs)?) {
+            (None, None) => break,
+            (Some(durable), Some(transient)) => &mut cursors[usize::from(transient < durable)],
+            (durable, _) => &mut cursors[usize::from(durable.is_none())],
+        };
+        let entry = next.entries.pop_front().expect("it was just peeked at");
+        bytes += entry.size() + OVERHEAD_BYTES;
+        chosen.push((entry, next.placement.durable));
+    }
+
+    let read = |(at, (entry, durable)): (usize, &(Entry, bool))| {
+        let upcoming = chosen[at + 1..].iter().flat_map(|(entry, _)| &entry.body);
+        let message = match blobs.blob(&entry.body, upcoming) {
+            Ok(sections) => Ok(Message { envelope: entry.envelope(), sections: sections.into() }),
+            Err(error) if error.is_damage() => Err(ReadError(error.to_string())),
+            Err(error) => return Err(error),
+        };
+        Ok(StoredMessage { number: Position(entry.number), durable: *durable, size: entry.size(), message })
+    };
+    chosen.iter().enumerate().map(read).collect()
+}

@@ -1,0 +1,53 @@
+//! The `store` section, and the sizes that follow from it.
+
+use apus_kernel::Size;
+use serde::{Deserialize, Deserializer, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct StoreSettings {
+    /// The size of each journal file. An idle router keeps three or four.
+    #[serde(deserialize_with = "segment_size")]
+    pub segment_size: Size,
+}
+
+impl Default for StoreSettings {
+    fn default() -> Self {
+        Self { segment_size: Size::mebibytes(32) }
+    }
+}
+
+fn segment_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Size, D::Error> {
+    let (size, least, most) = (Size::deserialize(deserializer)?, Size::mebibytes(1), Size::mebibytes(1024));
+    if (least..=most).contains(&size) {
+        Ok(size)
+    } else {
+        Err(serde::de::Error::custom(format!("{size} is not between {least} and {most}")))
+    }
+}
+
+/// Tests shrink these, so that a few messages cross every boundary.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Geometry {
+    pub segment_bytes: u32,
+    /// Bodies are cut into extents of this size, so that any extent fits any segment.
+    pub extent_bytes: usize,
+    /// How much of a large body, or of a compaction, is written between two commits.
+    pub slice_bytes: usize,
+    pub page_entries: usize,
+    /// With more index entries than this in memory, a checkpoint writes them out.
+    pub resident_entries: usize,
+}
+
+impl From<&StoreSettings> for Geometry {
+    fn from(settings: &StoreSettings) -> Self {
+        let segment_bytes = u32::try_from(settings.segment_size.0).unwrap_or(u32::MAX);
+        Self {
+            segment_bytes,
+            extent_bytes: 128 << 10,
+            slice_bytes: (segment_bytes as usize / 4).min(1 << 20),
+            page_entries: 512,
+            resident_entries: 100_000,
+        }
+    }
+}

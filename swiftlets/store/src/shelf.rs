@@ -1,0 +1,134 @@
+//! A queue's entries in order, cut into pages. A page is in memory only between a change to it and
+//! the next checkpoint, so memory follows the traffic and not the backlog.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use prost::Message;
+
+use crate::blobs::BlobReader;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::log::Log;
+use crate::records::{Entry, PageEntries, SavedPage, Usage};
+
+/// Never empty.
+#[derive(Clone)]
+pub(crate) enum Page {
+    Changed(VecDeque<Entry>),
+    Saved(Box<SavedPage>),
+}
+
+impl Page {
+    pub fn messages(&self) -> u64 {
+        match self {
+            Page::Changed(entries) => entries.len() as u64,
+            Page::Saved(saved) => saved.messages,
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        match self {
+            Page::Changed(entries) => entries.iter().map(Entry::size).sum(),
+            Page::Saved(saved) => saved.body_bytes(),
+        }
+    }
+
+    pub fn last(&self) -> u64 {
+        match self {
+            Page::Changed(entries) => entries.back().expect("pages are never empty").number,
+            Page::Saved(saved) => saved.last,
+        }
+    }
+
+    /// The entries, to be changed. `resident` grows by as many as had to be read.
+    pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Entry>> {
+        if let Page::Saved(saved) = self {
+            let entries = BlobReader::new(disk).page(&saved.entries)?;
+            *resident += entries.len();
+            *self = Page::Changed(entries.into());
+        }
+        match self {
+            Page::Changed(entries) => Ok(entries),
+            Page::Saved(_) => unreachable!("it was just read"),
+        }
+    }
+
+    /// Writes the page if it has changed, which frees its memory.
+    pub fn save(&mut self, shelf: u64, first: u64, log: &mut Log) -> Result<SavedPage> {
+        let (last, messages) = (self.last(), self.messages());
+        let page = match self {
+            Page::Saved(saved) => return Ok(SavedPage::clone(saved)),
+            Page::Changed(entries) => PageEntries { entries: entries.iter().cloned().collect() },
+        };
+        let mut bodies = BTreeMap::new();
+        for extent in page.entries.iter().flat_map(|entry| &entry.body) {
+            *bodies.entry(extent.segment).or_default() += u64::from(extent.length);
+        }
+        let bodies = bodies.into_iter().map(|(segment, bytes)| Usage { segment, bytes }).collect();
+        let entries = log.append_blob(&page.encode_to_vec())?;
+        let saved = SavedPage { shelf, first, last, messages, entries, bodies };
+        *self = Page::Saved(Box::new(saved.clone()));
+        Ok(saved)
+    }
+}
+
+/// Pages by the number with which they began.
+#[derive(Default)]
+pub(crate) struct Shelf(pub BTreeMap<u64, Page>);
+
+impl Shelf {
+    pub fn push(
+        &mut self,
+        entry: Entry,
+        page_entries: usize,
+        disk: &dyn Disk,
+        resident: &mut usize,
+    ) -> Result<()> {
+        let has_room = |page: &&mut Page| match page {
+            Page::Changed(entries) => entries.len() < page_entries,
+            // Reading a page back to add to it pays only if it would otherwise stay tiny.
+            Page::Saved(saved) => (saved.messages as usize) < page_entries / 8,
+        };
+        *resident += 1;
+        match self.0.values_mut().next_back().filter(has_room) {
+            Some(page) => page.open(disk, resident)?.push_back(entry),
+            None => drop(self.0.insert(entry.number, Page::Changed([entry].into()))),
+        }
+        Ok(())
+    }
+
+    pub fn get_mut(
+        &mut self,
+        number: u64,
+        disk: &dyn Disk,
+        resident: &mut usize,
+    ) -> Result<Option<&mut Entry>> {
+        let Some((_, page)) = self.0.range_mut(..=number).next_back() else { return Ok(None) };
+        let entries = page.open(disk, resident)?;
+        Ok(index_of(entries, number).map(|index| &mut entries[index]))
+    }
+
+    pub fn remove(&mut self, number: u64, disk: &dyn Disk, resident: &mut usize) -> Result<Option<Entry>> {
+        let Some((&first, page)) = self.0.range_mut(..=number).next_back() else { return Ok(None) };
+        let entries = page.open(disk, resident)?;
+        let entry = index_of(entries, number).and_then(|index| entries.remove(index));
+        if entries.is_empty() {
+            self.0.remove(&first);
+        }
+        *resident -= usize::from(entry.is_some());
+        Ok(entry)
+    }
+
+    /// The first page that may hold `number` or a higher one.
+    pub fn page_from(&self, number: u64) -> Option<&Page> {
+        let around = self.0.range(..=number).next_back().filter(|(_, page)| page.last() >= number);
+        around.or_else(|| self.0.range(number + 1..).next()).map(|(_, page)| page)
+    }
+}
+
+fn index_of(entries: &VecDeque<Entry>, number: u64) -> Option<usize> {
+    if entries.front()?.number == number {
+        return Some(0);
+    }
+    entries.binary_search_by_key(&number, |entry| entry.number).ok()
+}

@@ -1,0 +1,76 @@
+//! The journal on a simulated disk, with its writer stepped by hand so that every run repeats.
+
+mod damage;
+mod power_loss;
+mod sim_disk;
+mod space;
+
+use std::sync::Arc;
+
+use apus_kernel::services::{Change, Placement, Position, QueueId, Store};
+use apus_message::{Envelope, Message};
+
+use crate::error::Result;
+use crate::journal::Journal;
+use crate::recovery;
+use crate::settings::Geometry;
+use crate::writer::Writer;
+use sim_disk::SimDisk;
+
+const TINY: Geometry = Geometry {
+    segment_bytes: 16 << 10,
+    extent_bytes: 1 << 10,
+    slice_bytes: 2 << 10,
+    page_entries: 16,
+    resident_entries: 200,
+};
+
+struct Running {
+    writer: Writer,
+    store: Arc<Journal>,
+}
+
+fn open(disk: &SimDisk) -> Result<Running> {
+    let writer = recovery::open(Arc::new(disk.clone()), &"hq".parse().unwrap(), TINY)?.writer;
+    Ok(Running { store: writer.journal().clone(), writer })
+}
+
+fn durable(queue: u64) -> Placement {
+    Placement { queue: QueueId(queue), durable: true }
+}
+
+fn message(body: impl Into<Vec<u8>>) -> Message {
+    Message { envelope: Envelope::persistent(), sections: body.into().into() }
+}
+
+impl Running {
+    fn settle(&mut self) {
+        while self.writer.round().unwrap() {}
+    }
+
+    fn enqueue(&self, queues: &[u64], body: impl Into<Vec<u8>>) -> Position {
+        let placements = queues.iter().copied().map(durable).collect();
+        self.store.commit(vec![Change::Enqueue { message: message(body), staged: None, placements }])
+    }
+
+    fn remove(&self, queue: u64, number: Position) {
+        self.store.commit(vec![Change::Remove { from: durable(queue), numbers: vec![number] }]);
+    }
+
+    /// Reads in small steps, as a queue does.
+    fn messages(&self, queue: u64) -> Vec<(Position, Message)> {
+        let mut messages: Vec<(Position, Message)> = Vec::new();
+        loop {
+            let from = Position(messages.last().map_or(0, |(number, _)| number.0 + 1));
+            let read = self.store.read(QueueId(queue), from..=Position(u64::MAX), 3000).unwrap();
+            if read.is_empty() {
+                return messages;
+            }
+            messages.extend(read.into_iter().map(|stored| (stored.number, stored.message.unwrap())));
+        }
+    }
+
+    fn bodies(&self, queue: u64) -> Vec<Vec<u8>> {
+        self.messages(queue).into_iter().map(|(_, message)| message.sections.to_vec()).collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! Disk and memory follow what is held, and a full disk can be drained.
+
+use std::task::{Context, Poll, Waker};
+
+use apus_kernel::services::{Change, Store, StoreError};
+
+use super::{Running, SimDisk, TINY, durable, message, open};
+
+fn segments_used(disk: &SimDisk) -> usize {
+    disk.state().used_bytes() / TINY.segment_bytes as usize
+}
+
+fn admits(running: &Running) -> Poll<Result<(), StoreError>> {
+    running.store.poll_admit(&mut Context::from_waker(Waker::noop()))
+}
+
+#[test]
+fn a_drained_backlog_gives_its_space_back_and_never_sat_in_memory() {
+    let disk = SimDisk::default();
+    let mut running = open(&disk).unwrap();
+    let mut numbers = Vec::new();
+    for _ in 0..3000 {
+        numbers.push(running.enqueue(&[1], vec![1; 200]));
+        running.settle();
+        assert!(running.store.index.lock().resident <= TINY.resident_entries);
+    }
+    assert!(segments_used(&disk) > 40);
+
+    for number in numbers {
+        running.remove(1, number);
+        running.settle();
+    }
+    assert!(segments_used(&disk) <= 7, "{}", segments_used(&disk));
+}
+
+#[test]
+fn a_waiting_queue_does_not_pin_the_segments_that_others_pass_through() {
+    let disk = SimDisk::default();
+    let mut running = open(&disk).unwrap();
+    let mut waiting = Vec::new();
+    for round in 0..2000 {
+        if round % 10 == 0 {
+            waiting.push(format!("waiting {round}").into_bytes());
+            running.enqueue(&[1, 2], waiting.last().unwrap().clone());
+        }
+        running.remove(3, running.enqueue(&[3], vec![0; 1000]));
+        running.writer.round().unwrap();
+        assert!(segments_used(&disk) <= 11, "{} in round {round}", segments_used(&disk));
+    }
+    let running = open(&disk).unwrap();
+    assert_eq!(running.bodies(1), waiting);
+    assert_eq!(running.bodies(2), waiting);
+}
+
+#[test]
+fn a_body_in_many_queues_is_written_once() {
+    let disk = SimDisk::default();
+    let mut running = open(&disk).unwrap();
+    running.enqueue(&[1, 2, 3], "one body");
+    running.settle();
+    let files = disk.state().files();
+    assert_eq!(files.values().flat_map(|file| memchr::memmem::find_iter(file, b"one body")).count(), 1);
+    assert_eq!(running.bodies(3), [b"one body"]);
+}
+
+#[test]
+fn commits_pass_a_large_body_while_it_is_written() {
+    let mut running = open(&SimDisk::default()).unwrap();
+    let large = message(vec![9; 100_000]);
+    let staged = running.store.stage(&large).unwrap();
+    let mut passed = 0;
+    while staged.poll_written(&mut Context::from_waker(Waker::noop())).is_pending() {
+        let small = running.enqueue(&[2], "small");
+        running.writer.round().unwrap();
+        assert_eq!(running.store.durable(), small);
+        passed += 1;
+    }
+    assert_eq!(passed, 100_000_usize.div_ceil(TINY.slice_bytes));
+
+    let placements = vec![durable(1)];
+    running.store.commit(vec![Change::Enqueue { message: large.clone(), staged: Some(staged), placements }]);
+    running.settle();
+    assert_eq!(running.bodies(1), [large.sections]);
+}
+
+#[test]
+fn a_full_disk_refuses_sends_survives_a_restart_and_can_be_drained() {
+    let disk = SimDisk::default();
+    disk.state().capacity = Some(10 * TINY.segment_bytes as usize);
+    let mut running = open(&disk).unwrap();
+    let mut numbers = Vec::new();
+    while admits(&running) == Poll::Ready(Ok(())) {
+        numbers.push(running.enqueue(&[1], vec![1; 500]));
+        running.settle();
+    }
+    assert_eq!(admits(&running), Poll::Ready(Err(StoreError::Full)));
+
+    let mut running = open(&disk).unwrap();
+    assert_eq!(admits(&running), Poll::Ready(Err(StoreError::Full)));
+    assert_eq!(running.bodies(1).len(), numbers.len());
+    for number in numbers {
+        running.remove(1, number);
+        running.settle();
+    }
+    assert_eq!(admits(&running), Poll::Ready(Ok(())));
+}

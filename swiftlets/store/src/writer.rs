@@ -1,0 +1,150 @@
+//! The one thread that writes. Each round syncs whatever arrived during the last, without a timer,
+//! then spends a bounded slice on large bodies and on housekeeping.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_kernel::services::{Change, Position, StoreError};
+
+use crate::checkpoint::Checkpointer;
+use crate::error::Result;
+use crate::journal::Journal;
+use crate::log::Log;
+use crate::records::{
+    Enqueue, Entry, Group, Keyed, Operation, OperationKind, Record, Remove, SetDeliveryCount, shelf_id,
+};
+use crate::staging::{Staged, Staging};
+
+/// How often a full disk is tried again, since nothing tells us that an operator has made room.
+const RESTOCK_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) struct Writer {
+    journal: Arc<Journal>,
+    log: Log,
+    staging: Staging,
+    checkpointer: Checkpointer,
+    disk_full: bool,
+}
+
+impl Writer {
+    /// Begins with a checkpoint, which makes what recovery decided permanent.
+    pub fn new(journal: Journal, log: Log) -> Result<Self> {
+        let (staging, checkpointer) = Default::default();
+        let mut writer = Self { journal: Arc::new(journal), log, staging, checkpointer, disk_full: false };
+        writer.checkpointer.checkpoint(&writer.journal, &mut writer.log, &writer.staging, false)?;
+        writer.restock()?;
+        Ok(writer)
+    }
+
+    pub fn journal(&self) -> &Arc<Journal> {
+        &self.journal
+    }
+
+    /// Works until the journal is closed. After an error nothing more is written: a failed sync may
+    /// have dropped any earlier write, and only recovery can tell which.
+    pub fn run(mut self) -> Result<()> {
+        let result = self.work_until_closed();
+        let cause = result
+            .as_ref()
+            .map_or_else(|error| StoreError::Failed(error.to_string()), |()| StoreError::Closed);
+        self.journal.end(cause);
+        self.staging.give_up();
+        result
+    }
+
+    fn work_until_closed(&mut self) -> Result<()> {
+        loop {
+            if !self.round()? && !self.journal.wait_for_work(self.disk_full.then_some(RESTOCK_INTERVAL)) {
+                return self.log.sync();
+            }
+        }
+    }
+
+    /// Returns whether there was anything to do.
+    pub fn round(&mut self) -> Result<bool> {
+        let work = self.journal.take_work();
+        self.staging.add(work.bodies);
+        let mut busy = !work.changes.is_empty();
+        if busy {
+            self.commit(work.changes)?;
+        }
+        if self.disk_full {
+            self.staging.give_up();
+        } else if self.staging.advance(&mut self.log, self.journal.geometry.slice_bytes)? {
+            // Left unsynced, the slices would pile up in front of someone else's commit.
+            self.log.sync()?;
+            busy = true;
+        }
+        busy |= self.checkpointer.maintain(&self.journal, &mut self.log, &self.staging, self.disk_full)?;
+        if !busy {
+            self.log.seal()?;
+        }
+        self.restock()?;
+        Ok(busy)
+    }
+
+    fn commit(&mut self, changes: Vec<(Position, Change)>) -> Result<()> {
+        let mut group = Group { position: 0, operations: Vec::with_capacity(changes.len()) };
+        for (position, change) in changes {
+            group.position = position.0;
+            group.operations.push(Operation { kind: Some(self.operation(position, change)?) });
+        }
+        let (position, record) = (Position(group.position), Record::Group(group));
+        self.log.append_record(&record)?;
+        self.log.sync()?;
+        let Record::Group(group) = record else { unreachable!("it was built above") };
+        self.journal.index.lock().apply(group, &*self.journal.disk)?;
+        self.journal.publish(position);
+        Ok(())
+    }
+
+    /// The record of a change, after writing the body that it refers to.
+    fn operation(&mut self, position: Position, change: Change) -> Result<OperationKind> {
+        Ok(match change {
+            Change::Enqueue { message, staged, placements } => {
+                let staged =
+                    staged.as_deref().and_then(|staged| (staged as &dyn Any).downcast_ref::<Staged>());
+                let body = match staged.filter(|staged| std::ptr::eq(&*staged.body, &*message.sections)) {
+                    Some(staged) => staged.finish(&mut self.log)?,
+                    None => self.log.append_blob(&message.sections)?,
+                };
+                let entry = Entry::new(position.0, &message.envelope, body);
+                OperationKind::Enqueue(Enqueue {
+                    entry,
+                    shelves: placements.into_iter().map(shelf_id).collect(),
+                })
+            }
+            Change::Remove { from, numbers } => {
+                let numbers = numbers.into_iter().map(|number| number.0).collect();
+                OperationKind::Remove(Remove { shelf: shelf_id(from), numbers })
+            }
+            Change::SetDeliveryCount { of, number, count } => {
+                OperationKind::SetDeliveryCount(SetDeliveryCount {
+                    shelf: shelf_id(of),
+                    number: number.0,
+                    count,
+                })
+            }
+            Change::Clear(queue) => OperationKind::Clear(queue.0),
+            Change::Put { key, value } => OperationKind::Put(Keyed { key, value }),
+            Change::Delete { key } => OperationKind::Delete(key),
+        })
+    }
+
+    fn restock(&mut self) -> Result<()> {
+        let disk_full = !self.log.segments.restock()?;
+        if disk_full != self.disk_full {
+            self.disk_full = disk_full;
+            self.journal.set_full(disk_full);
+            if disk_full {
+                tracing::error!(
+                    "the disk is full: sends are refused until there is room, and consumers carry on"
+                );
+            } else {
+                tracing::info!("the disk has room again");
+            }
+        }
+        Ok(())
+    }
+}
