@@ -1,5 +1,11 @@
 //! AMQP 1.0 codec and connection engine, without I/O.
 
 pub mod codec;
+mod engine;
+mod protocol;
 
 pub use codec::{DecodeError, Value};
+pub use engine::{Connection, Event, Limits, LinkId, LinkStatus, Receipt, SessionId, Unsettled};
+pub use protocol::{
+    Attach, Credentials, Error, Fields, Open, Outcome, Role, SenderSettleMode, Terminus, condition,
+};

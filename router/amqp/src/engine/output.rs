@@ -1,0 +1,116 @@
+//! The bytes that wait to be written.
+
+use std::sync::Arc;
+
+use crate::codec::Encode;
+use crate::protocol::{Disposition, Error, FrameType, Outcome, State, write_frame};
+
+/// Every peer takes frames of this size.
+pub const MIN_MAX_FRAME_BYTES: usize = 512;
+/// What a frame with an error needs beside the description.
+const ERROR_FRAME_BYTES: usize = 192;
+const MAX_DESCRIPTION_BYTES: usize = 1024;
+
+pub struct Output {
+    buffer: Vec<u8>,
+    /// How much of the buffer has been written.
+    start: usize,
+    /// All bytes written since the connection began.
+    pub written: u64,
+    /// The lower of the two sides' limits.
+    pub max_frame_bytes: usize,
+    /// The size of a frame that was left out for being too large.
+    pub oversized: Option<usize>,
+    /// Held back so that the deliveries after it can join its range.
+    disposition: Option<(u16, Disposition)>,
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Self {
+            buffer: Vec::new(),
+            start: 0,
+            written: 0,
+            max_frame_bytes: MIN_MAX_FRAME_BYTES,
+            oversized: None,
+            disposition: None,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.buffer.len() - self.start
+    }
+
+    /// The value of `written` once all that is here now has been written.
+    pub fn end(&self) -> u64 {
+        self.written + self.len() as u64
+    }
+
+    pub fn bytes(&mut self) -> &[u8] {
+        self.release_disposition();
+        &self.buffer[self.start..]
+    }
+
+    pub fn advance(&mut self, bytes: usize) {
+        assert!(bytes <= self.len(), "more was written than there was");
+        self.start += bytes;
+        self.written += bytes as u64;
+        // Moving the rest only once it is the smaller part keeps the cost per byte constant.
+        if self.start >= self.len() {
+            self.buffer.drain(..self.start);
+            self.start = 0;
+        }
+    }
+
+    pub fn header(&mut self, header: [u8; 8]) {
+        self.buffer.extend(header);
+    }
+
+    pub fn sasl(&mut self, body: impl Encode) {
+        write_frame(&mut self.buffer, FrameType::Sasl, 0, |out| body.encode(out));
+    }
+
+    pub fn frame(&mut self, channel: u16, body: impl Encode) {
+        self.frame_with(channel, |out| body.encode(out));
+    }
+
+    #[inline]
+    pub fn frame_with(&mut self, channel: u16, body: impl FnOnce(&mut Vec<u8>)) {
+        self.release_disposition();
+        let size = write_frame(&mut self.buffer, FrameType::Amqp, channel, body);
+        if size > self.max_frame_bytes {
+            self.buffer.truncate(self.buffer.len() - size);
+            self.oversized = Some(size);
+        }
+    }
+
+    pub fn disposition(&mut self, channel: u16, mut next: Disposition) {
+        if let State::Decided(Outcome::Rejected(Some(error))) = &mut next.state {
+            *error = Arc::new(self.fit(Error::clone(error)));
+        }
+        match &mut self.disposition {
+            Some((held_channel, held))
+                if (*held_channel, held.role, held.settled) == (channel, next.role, next.settled)
+                    && held.last.checked_add(1) == Some(next.first)
+                    && held.state == next.state =>
+            {
+                held.last = next.last;
+            }
+            _ => {
+                self.release_disposition();
+                self.disposition = Some((channel, next));
+            }
+        }
+    }
+
+    /// Shortens an error's description so that it fits a frame.
+    pub fn fit(&self, error: Error) -> Error {
+        error.cut_to(MAX_DESCRIPTION_BYTES.min(self.max_frame_bytes - ERROR_FRAME_BYTES))
+    }
+
+    fn release_disposition(&mut self) {
+        if let Some((channel, disposition)) = self.disposition.take() {
+            self.frame(channel, disposition);
+        }
+    }
+}

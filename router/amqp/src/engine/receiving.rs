@@ -1,0 +1,121 @@
+//! Joins transfer frames into messages, and settles them.
+
+use std::borrow::Cow;
+
+use super::{Connection, Event, Limits, LinkId, Receipt, illegal};
+use crate::protocol::{Disposition, Error, Outcome, Role, State, Transfer, condition};
+
+/// A message whose last frame has not arrived.
+pub struct Incoming {
+    delivery_id: u32,
+    settled: bool,
+    settles_second: bool,
+    /// After an error the remaining frames are discarded, so the link lives on and nothing is held.
+    payload: Result<Vec<u8>, Error>,
+}
+
+impl Incoming {
+    pub fn held_bytes(&self) -> u64 {
+        self.payload.as_ref().map_or(0, |payload| payload.len() as u64)
+    }
+
+    /// `others` is what the connection's other unfinished messages hold.
+    fn check_size(&self, added: usize, others: u64, limits: &Limits) -> Result<(), Error> {
+        let size = self.held_bytes() + added as u64;
+        if size > limits.max_message_bytes {
+            let limit = limits.max_message_bytes;
+            let problem = format!("the message is larger than `max-message-size` ({limit} bytes)");
+            return Err(Error::new(condition::MESSAGE_SIZE_EXCEEDED, problem));
+        }
+        if others + size > limits.max_unfinished_bytes {
+            let problem = format!(
+                "the unfinished messages on this connection exceed {} bytes; send fewer large ones at a time",
+                limits.max_unfinished_bytes
+            );
+            return Err(Error::new(condition::RESOURCE_LIMIT_EXCEEDED, problem));
+        }
+        Ok(())
+    }
+}
+
+impl Connection {
+    /// States the outcome of a delivery. Neighbours with the same outcome share one frame.
+    pub fn settle(&mut self, receipt: Receipt, outcome: Outcome) {
+        if let Some(link) = self.links.get(&receipt.link).filter(|_| !self.close_sent) {
+            let Receipt { delivery_id: id, role, settles: settled, .. } = receipt;
+            let disposition =
+                Disposition { role, first: id, last: id, settled, state: State::Decided(outcome) };
+            self.output.disposition(link.session.0, disposition);
+        }
+    }
+
+    #[inline]
+    pub(super) fn on_transfer<'a>(
+        &mut self,
+        id: LinkId,
+        transfer: &Transfer,
+        bytes: &'a [u8],
+    ) -> Result<Option<Event<'a>>, Error> {
+        let link = self.links.get_mut(&id).expect("handles lead to links");
+        if link.role == Role::Sender {
+            return Err(illegal("a transfer came from the receiving end of a link"));
+        }
+        if !link.is_attached() {
+            return Ok(None);
+        }
+        let mut incoming = match (link.incoming.take(), transfer.delivery_id) {
+            (Some(incoming), _) => incoming,
+            (None, None) => return Err(illegal("the first transfer of a message has no delivery id")),
+            (None, Some(delivery_id)) => {
+                let payload = admit(link.credit, transfer.message_format).map(|()| Vec::new());
+                link.credit = link.credit.saturating_sub(1);
+                link.delivery_count = link.delivery_count.wrapping_add(1);
+                let settles_second = transfer.receiver_settles_second.unwrap_or(link.receiver_settles_second);
+                Incoming { delivery_id, settled: false, settles_second, payload }
+            }
+        };
+        self.unfinished_bytes -= incoming.held_bytes();
+        if transfer.delivery_id.is_some_and(|delivery_id| delivery_id != incoming.delivery_id) {
+            return Err(illegal("a message began before the one before it on its link had ended"));
+        }
+        if transfer.aborted {
+            return Ok(None);
+        }
+        incoming.settled |= transfer.settled;
+        let others = if transfer.more { self.unfinished_bytes } else { 0 };
+        if incoming.payload.is_ok()
+            && let Err(error) = incoming.check_size(bytes.len(), others, &self.limits)
+        {
+            incoming.payload = Err(error);
+        }
+        if transfer.more {
+            if let Ok(payload) = &mut incoming.payload {
+                payload.extend_from_slice(bytes);
+            }
+            self.unfinished_bytes += incoming.held_bytes();
+            link.incoming = Some(incoming);
+            return Ok(None);
+        }
+        let Incoming { delivery_id, settled, settles_second, payload } = incoming;
+        let receipt = Receipt { link: id, delivery_id, role: Role::Receiver, settles: !settles_second };
+        let payload = payload.map(|mut earlier| {
+            if earlier.is_empty() {
+                return Cow::Borrowed(bytes);
+            }
+            earlier.extend_from_slice(bytes);
+            Cow::Owned(earlier)
+        });
+        Ok(Some(Event::Message { link: id, receipt: (!settled).then_some(receipt), payload }))
+    }
+}
+
+fn admit(credit: u32, message_format: u32) -> Result<(), Error> {
+    if credit == 0 {
+        return Err(Error::new(condition::TRANSFER_LIMIT_EXCEEDED, "a message was sent without link credit"));
+    }
+    if message_format != 0 {
+        let problem = format!("the message format {message_format:#x} is not supported; use format 0");
+        return Err(Error::new(condition::NOT_IMPLEMENTED, problem));
+    }
+    Ok(())
+}

@@ -1,0 +1,237 @@
+//! Cuts messages into transfer frames, and follows them until they are settled.
+//!
+//! A message that fits one frame goes straight to the output. Any other waits on its link, and the links
+//! take turns as the output is written. So a large message is never copied whole, and holds up only the
+//! messages behind it on its own link.
+
+use std::collections::BTreeMap;
+
+use bytes::{Buf, Bytes};
+
+use super::{Connection, Event, LinkId, Receipt, SessionId};
+use crate::codec::Encode;
+use crate::protocol::{Disposition, FRAME_HEADER_BYTES, Outcome, Role, Transfer};
+
+/// Links get a turn while the output is shorter than this.
+const FILL_BYTES: usize = 64 << 10;
+/// A turn ends with the frame that reaches this.
+const TURN_BYTES: usize = 32 << 10;
+
+pub struct Outgoing {
+    token: u64,
+    settled: bool,
+    delivery_id: Option<u32>,
+    /// What is left to frame.
+    parts: [Bytes; 2],
+}
+
+impl Outgoing {
+    pub fn has_begun(&self) -> bool {
+        self.delivery_id.is_some()
+    }
+}
+
+pub struct Sent {
+    link: LinkId,
+    token: u64,
+    /// Where in the output its last frame ends. `None` until that is framed.
+    end: Option<u64>,
+}
+
+/// The tokens of messages that ended without an outcome.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Unsettled {
+    /// The peer may have seen these.
+    pub written: Vec<u64>,
+    /// The peer cannot have seen all of any of these.
+    pub unwritten: Vec<u64>,
+}
+
+impl Connection {
+    /// Sends `head` and `body` as one message. `Event::Outcome` or `abandon` returns the token.
+    ///
+    /// # Panics
+    /// If the link is no sender, or its `status` shows no credit.
+    pub fn send(&mut self, id: LinkId, token: u64, settled: bool, head: &[u8], body: &Bytes) {
+        let room = self.frame_room();
+        let link = self.links.get_mut(&id).filter(|link| link.role == Role::Sender);
+        let link = link.filter(|link| link.credit as usize > link.not_begun()).expect("a sender with credit");
+        let is_next = link.outgoing.is_empty() && self.turns.is_empty();
+        if is_next && head.len() + body.len() <= room && self.sessions[&link.session].peer_window > 0 {
+            self.write_transfer(id, token, settled, None, [head, body], false);
+        } else {
+            let parts = [Bytes::copy_from_slice(head), body.clone()];
+            link.outgoing.push_back(Outgoing { token, settled, delivery_id: None, parts });
+            link.wait_for_turn(id, &mut self.turns);
+        }
+    }
+
+    /// Gives up the unsettled messages of links that are about to end.
+    pub fn abandon(&mut self, ends: impl Fn(LinkId) -> bool) -> BTreeMap<LinkId, Unsettled> {
+        let mut abandoned = BTreeMap::<LinkId, Unsettled>::new();
+        let written = self.output.written;
+        let mut note = |sent: &Sent| {
+            if !ends(sent.link) {
+                return true;
+            }
+            let tokens = abandoned.entry(sent.link).or_default();
+            let is_written = sent.end.is_some_and(|end| end <= written);
+            if is_written { &mut tokens.written } else { &mut tokens.unwritten }.push(sent.token);
+            false
+        };
+        self.sessions.values_mut().for_each(|session| session.unsettled.retain(|_, sent| note(sent)));
+        self.presettled.retain(&mut note);
+        for (&id, link) in self.links.iter_mut().filter(|(id, _)| ends(**id)) {
+            link.unsettled = 0;
+            for message in link.outgoing.drain(..).filter(|message| message.settled || !message.has_begun()) {
+                note(&Sent { link: id, token: message.token, end: None });
+            }
+        }
+        abandoned
+    }
+
+    fn frame_room(&self) -> usize {
+        self.output.max_frame_bytes - FRAME_HEADER_BYTES - Transfer::MAX_BYTES
+    }
+
+    pub(super) fn take_turns(&mut self) {
+        while self.output.len() < FILL_BYTES
+            && !self.close_sent
+            && let Some(id) = self.turns.pop_front()
+        {
+            let turn_end = self.output.len() + TURN_BYTES;
+            let mut may_go_on = true;
+            while may_go_on && self.output.len() < turn_end {
+                may_go_on = self.write_waiting(id);
+            }
+            if let Some(link) = self.links.get_mut(&id) {
+                link.has_turn = false;
+                if may_go_on {
+                    link.wait_for_turn(id, &mut self.turns);
+                }
+            }
+        }
+    }
+
+    /// Frames the next piece of what waits on a link, unless there is none or the window is shut.
+    fn write_waiting(&mut self, id: LinkId) -> bool {
+        let mut room = self.frame_room();
+        let Some(link) = self.links.get_mut(&id).filter(|link| link.is_attached()) else { return false };
+        let session = &self.sessions[&link.session];
+        if session.peer_window == 0 || session.end_received {
+            return false;
+        }
+        let Some(mut message) = link.outgoing.pop_front() else { return false };
+        let pieces = message.parts.each_ref().map(|part| {
+            let piece = &part[..part.len().min(room)];
+            room -= piece.len();
+            piece
+        });
+        let lengths = pieces.map(<[u8]>::len);
+        let more = lengths != message.parts.each_ref().map(Bytes::len);
+        let delivery_id =
+            self.write_transfer(id, message.token, message.settled, message.delivery_id, pieces, more);
+        if more {
+            message.delivery_id = Some(delivery_id);
+            message.parts.iter_mut().zip(lengths).for_each(|(part, length)| part.advance(length));
+            self.links.get_mut(&id).expect("it was just found").outgoing.push_front(message);
+        }
+        true
+    }
+
+    /// Writes one frame. A message without a delivery id begins here, and its id is returned.
+    #[inline]
+    fn write_transfer(
+        &mut self,
+        id: LinkId,
+        token: u64,
+        settled: bool,
+        begun: Option<u32>,
+        pieces: [&[u8]; 2],
+        more: bool,
+    ) -> u32 {
+        let link = self.links.get_mut(&id).expect("the caller has found it");
+        let session = self.sessions.get_mut(&link.session).expect("links end with their session");
+        let delivery_id = begun.unwrap_or(session.next_delivery_id);
+        session.next_outgoing_id = session.next_outgoing_id.wrapping_add(1);
+        session.peer_window -= 1;
+        let transfer = Transfer {
+            handle: link.handle,
+            delivery_id: Some(delivery_id),
+            settled,
+            more,
+            ..Transfer::default()
+        };
+        self.output.frame_with(link.session.0, |out| {
+            transfer.encode(out);
+            pieces.iter().for_each(|piece| out.extend_from_slice(piece));
+        });
+
+        let sent = Sent { link: id, token, end: (!more).then(|| self.output.end()) };
+        if begun.is_none() {
+            session.next_delivery_id = delivery_id.wrapping_add(1);
+            link.delivery_count = link.delivery_count.wrapping_add(1);
+            link.credit -= 1;
+        }
+        if settled {
+            self.presettled.extend((!more).then_some(sent));
+        } else if begun.is_none() {
+            link.unsettled += 1;
+            session.unsettled.insert(delivery_id, sent);
+        } else {
+            // The receiver may settle a message before it has all of it.
+            session.unsettled.entry(delivery_id).and_modify(|earlier| *earlier = sent);
+        }
+        delivery_id
+    }
+
+    pub(super) fn report_written(&mut self) {
+        let written = Some(self.output.written);
+        while let Some(Sent { link, token, .. }) = self.presettled.pop_front_if(|sent| sent.end <= written) {
+            self.events.push_back(Event::Outcome {
+                link,
+                token,
+                outcome: Some(Outcome::Accepted),
+                receipt: None,
+            });
+        }
+    }
+
+    /// Hands back waiting messages whose credit the receiver has withdrawn.
+    pub(super) fn release_beyond_credit(&mut self, id: LinkId) {
+        let link = self.links.get_mut(&id).expect("the caller has found it");
+        let excess = link.not_begun().saturating_sub(link.credit as usize);
+        for Outgoing { token, .. } in link.outgoing.drain(link.outgoing.len() - excess..) {
+            let outcome = Some(Outcome::Released);
+            self.events.push_back(Event::Outcome { link: id, token, outcome, receipt: None });
+        }
+    }
+
+    #[inline]
+    pub(super) fn on_disposition(&mut self, session: SessionId, disposition: &Disposition) {
+        let &Disposition { role, first, last, settled, ref state } = disposition;
+        // Nothing is kept about received messages, so the sender's word on them changes nothing.
+        if role == Role::Sender || (!settled && state.outcome().is_none()) {
+            return;
+        }
+        let session = self.sessions.get_mut(&session).expect("the caller has found it");
+        let ranges = match first <= last {
+            true => [Some(first..=last), None],
+            false if last.wrapping_sub(first).cast_signed() > 0 => [Some(first..=u32::MAX), Some(0..=last)],
+            false => return,
+        };
+        for range in ranges.into_iter().flatten() {
+            for (delivery_id, Sent { link, token, .. }) in session.unsettled.extract_if(range, |_, _| true) {
+                self.links.entry(link).and_modify(|link| link.unsettled -= 1);
+                let receipt =
+                    (!settled).then_some(Receipt { link, delivery_id, role: Role::Sender, settles: true });
+                self.events.push_back(Event::Outcome {
+                    link,
+                    token,
+                    outcome: state.outcome().cloned(),
+                    receipt,
+                });
+            }
+        }
+    }
+}

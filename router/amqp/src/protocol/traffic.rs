@@ -1,0 +1,144 @@
+//! The performatives on the message path. Reading and writing them allocates nothing.
+
+use super::{Role, State, descriptor, start_composite};
+use crate::codec::{DecodeError, Decoder, Encode, Item};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Flow {
+    pub next_incoming_id: Option<u32>,
+    pub incoming_window: u32,
+    pub next_outgoing_id: u32,
+    pub outgoing_window: u32,
+    pub link: Option<LinkFlow>,
+    pub echo: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LinkFlow {
+    pub handle: u32,
+    pub delivery_count: Option<u32>,
+    pub credit: Option<u32>,
+    pub drain: bool,
+}
+
+impl Flow {
+    pub(super) fn decode(mut fields: Decoder<'_>) -> Result<Self, DecodeError> {
+        Ok(Self {
+            next_incoming_id: fields.field(Item::unsigned)?,
+            incoming_window: fields.required("incoming-window", Item::unsigned)?,
+            next_outgoing_id: fields.required("next-outgoing-id", Item::unsigned)?,
+            outgoing_window: fields.required("outgoing-window", Item::unsigned)?,
+            link: {
+                let handle = fields.field(Item::unsigned)?;
+                let (delivery_count, credit) = (fields.field(Item::unsigned)?, fields.field(Item::unsigned)?);
+                fields.skip(1)?;
+                let drain = fields.flag()?;
+                handle.map(|handle| LinkFlow { handle, delivery_count, credit, drain })
+            },
+            echo: fields.flag()?,
+        })
+    }
+}
+
+impl Encode for Flow {
+    fn encode(&self, out: &mut Vec<u8>) {
+        start_composite(out, descriptor::FLOW)
+            .optional(self.next_incoming_id)
+            .field(self.incoming_window)
+            .field(self.next_outgoing_id)
+            .field(self.outgoing_window)
+            .optional(self.link.map(|link| link.handle))
+            .optional(self.link.and_then(|link| link.delivery_count))
+            .optional(self.link.and_then(|link| link.credit))
+            .skip(1)
+            .flag(self.link.is_some_and(|link| link.drain))
+            .flag(self.echo)
+            .finish();
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Transfer {
+    pub handle: u32,
+    /// Also written as the delivery tag, which only matters to links that are resumed.
+    pub delivery_id: Option<u32>,
+    pub message_format: u32,
+    pub settled: bool,
+    pub more: bool,
+    pub receiver_settles_second: Option<bool>,
+    pub state: State,
+    pub aborted: bool,
+}
+
+impl Transfer {
+    /// No encoded transfer that the engine writes is longer.
+    pub const MAX_BYTES: usize = 32;
+
+    #[inline]
+    pub(super) fn decode(mut fields: Decoder<'_>) -> Result<Self, DecodeError> {
+        Ok(Self {
+            handle: fields.required("handle", Item::unsigned)?,
+            delivery_id: fields.field(Item::unsigned)?,
+            message_format: fields.skip(1).and_then(|()| fields.field(Item::unsigned))?.unwrap_or(0),
+            settled: fields.flag()?,
+            more: fields.flag()?,
+            receiver_settles_second: fields.field(Item::unsigned::<u8>)?.map(|mode| mode == 1),
+            state: fields.field(State::decode)?.unwrap_or_default(),
+            aborted: fields.skip(1).and_then(|()| fields.flag())?,
+        })
+    }
+}
+
+impl Encode for Transfer {
+    #[inline]
+    fn encode(&self, out: &mut Vec<u8>) {
+        start_composite(out, descriptor::TRANSFER)
+            .field(self.handle)
+            .optional(self.delivery_id)
+            .optional(self.delivery_id.map(u32::to_be_bytes).as_ref().map(|tag| &tag[..]))
+            .field(self.message_format)
+            .field(self.settled)
+            .flag(self.more)
+            .optional(self.receiver_settles_second.map(u8::from))
+            .optional(self.state.outcome())
+            .skip(1)
+            .flag(self.aborted)
+            .finish();
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Disposition {
+    pub role: Role,
+    pub first: u32,
+    pub last: u32,
+    pub settled: bool,
+    pub state: State,
+}
+
+impl Disposition {
+    #[inline]
+    pub(super) fn decode(mut fields: Decoder<'_>) -> Result<Self, DecodeError> {
+        let role = fields.required("role", Role::decode)?;
+        let first = fields.required("first", Item::unsigned)?;
+        Ok(Self {
+            role,
+            first,
+            last: fields.field(Item::unsigned)?.unwrap_or(first),
+            settled: fields.flag()?,
+            state: fields.field(State::decode)?.unwrap_or_default(),
+        })
+    }
+}
+
+impl Encode for Disposition {
+    fn encode(&self, out: &mut Vec<u8>) {
+        start_composite(out, descriptor::DISPOSITION)
+            .field(self.role == Role::Receiver)
+            .field(self.first)
+            .field(self.last)
+            .field(self.settled)
+            .optional(self.state.outcome())
+            .finish();
+    }
+}
