@@ -1,19 +1,45 @@
 //! The AMQP 1.0 listener. It turns the protocol into kernel calls, and no more.
 
+mod batch;
+mod client;
+mod client_ids;
+mod connection;
+mod errors;
+mod farewell;
+mod inlet;
+mod ledger;
+mod links;
+mod outlet;
+mod relay;
 mod settings;
 
+use std::sync::Arc;
+
+use apus_amqp::Limits;
 use apus_kernel::facts::ConnectionFactoryDeclared;
 use apus_kernel::services::{Queues, Store};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
+use client_ids::ClientIds;
 pub use settings::AmqpSettings;
 
 const FACTORIES: [&str; 3] = ["ConnectionFactory", "QueueConnectionFactory", "TopicConnectionFactory"];
+/// A connection's unfinished messages may take twice `max-message-size`, and at least this.
+const MIN_UNFINISHED_BYTES: u64 = 16 << 20;
+
+/// What all connections share.
+struct Shared {
+    context: Context,
+    queues: Arc<dyn Queues>,
+    store: Arc<dyn Store>,
+    limits: Limits,
+    client_ids: ClientIds,
+}
 
 #[derive(Default)]
 pub struct AmqpSwiftlet {
-    bound: Option<Listener>,
+    bound: Option<(Listener, Arc<Shared>)>,
 }
 
 #[async_trait]
@@ -34,7 +60,34 @@ impl Swiftlet for AmqpSwiftlet {
         for name in FACTORIES {
             context.bus().publish(ConnectionFactoryDeclared { name: name.into(), url: url.clone() });
         }
-        self.bound = Some(listener);
+        let max_message_bytes = settings.router.max_message_size.0;
+        let shared = Shared {
+            context: context.clone(),
+            queues: context.service(),
+            store: context.service(),
+            limits: Limits {
+                max_message_bytes,
+                max_unfinished_bytes: MIN_UNFINISHED_BYTES.max(2 * max_message_bytes),
+                idle_timeout: amqp.idle_timeout.0,
+                ..Limits::default()
+            },
+            client_ids: ClientIds::default(),
+        };
+        self.bound = Some((listener, Arc::new(shared)));
         Ok(())
+    }
+
+    fn open(&mut self, context: &Context) {
+        let Some((listener, shared)) = self.bound.take() else { return };
+        context.spawn(async move {
+            loop {
+                let (stream, peer, place) = listener.accept().await;
+                let served = connection::serve(stream, peer, shared.clone());
+                shared.context.spawn_graceful(async move {
+                    served.await;
+                    drop(place);
+                });
+            }
+        });
     }
 }

@@ -1,0 +1,167 @@
+//! The task of one connection: the socket, the clock, and the router's stop.
+
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use apus_amqp::{Error, condition};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::{Sleep, sleep_until, timeout};
+
+use crate::Shared;
+use crate::client::Client;
+use crate::farewell::Farewell;
+
+/// The input buffer doubles whenever a read fills it. Its largest size must hold a frame.
+const MIN_INPUT_BYTES: usize = 4 << 10;
+const MAX_INPUT_BYTES: usize = 256 << 10;
+/// A client that lets this much output pile up is not read until it reads. Deliveries stop far earlier.
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+/// How long a client has to take our close and hang up. Hanging up first could destroy the close.
+const LINGER: Duration = Duration::from_secs(1);
+/// How long a connection may delay the router's stop.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+/// After this many batches the task lets others run.
+const ROUNDS_PER_POLL: usize = 4;
+
+pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
+    let stopping = shared.context.stopping().clone();
+    let now = Instant::now();
+    let mut timer = pin!(sleep_until(now.into()));
+    let mut connection = Connection {
+        stream,
+        client: Client::new(shared, peer, now),
+        input: vec![0; MIN_INPUT_BYTES],
+        filled: 0,
+        reading: true,
+        writing: true,
+        hanging_up: false,
+        linger_until: None,
+    };
+    if stopping.run_until_cancelled(poll_fn(|cx| connection.poll(cx, timer.as_mut()))).await.is_none() {
+        connection.hang_up(Some(Error::new(condition::CONNECTION_FORCED, "the router is stopping")));
+        _ = timeout(STOP_GRACE, poll_fn(|cx| connection.poll(cx, timer.as_mut()))).await;
+    }
+}
+
+struct Connection {
+    /// Dropped before the socket, so that a client which sees it close finds its id and messages free.
+    client: Client,
+    stream: TcpStream,
+    input: Vec<u8>,
+    filled: usize,
+    reading: bool,
+    writing: bool,
+    hanging_up: bool,
+    linger_until: Option<Instant>,
+}
+
+impl Connection {
+    fn poll(&mut self, cx: &mut Context<'_>, mut timer: Pin<&mut Sleep>) -> Poll<()> {
+        for _ in 0..ROUNDS_PER_POLL {
+            let now = Instant::now();
+            let mut progress = self.receive(cx, now);
+            progress |= self.client.poll(cx);
+            let was_closed = self.client.engine.is_closed();
+            let mut deadline = self.client.engine.tick(now);
+            progress |= self.transmit(cx);
+
+            if self.client.engine.is_closed() {
+                progress |= !was_closed;
+                if !progress && self.client.farewells.is_empty() {
+                    let until = *self.linger_until.get_or_insert(now + LINGER);
+                    if now >= until || !(self.reading || self.writing) {
+                        return Poll::Ready(());
+                    }
+                    deadline = Some(until);
+                }
+            }
+            // Deadlines move with every batch. The timer follows only when it would be late or has fired.
+            if let Some(deadline) = deadline.filter(|_| !progress).map(tokio::time::Instant::from_std) {
+                if timer.is_elapsed() || deadline < timer.deadline() {
+                    timer.as_mut().reset(deadline);
+                }
+                progress = timer.as_mut().poll(cx).is_ready();
+            }
+            if !progress {
+                return Poll::Pending;
+            }
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    fn hang_up(&mut self, error: Option<Error>) {
+        if !std::mem::replace(&mut self.hanging_up, true) {
+            self.client.farewells.push_back(Farewell::Hangup(error));
+        }
+    }
+
+    /// Reads once, acts on all whole frames, and says whether anything was read.
+    fn receive(&mut self, cx: &mut Context<'_>, now: Instant) -> bool {
+        let is_paused = self.client.is_paused();
+        let may_read = self.reading && !is_paused && self.client.engine.backlog() < MAX_OUTPUT_BYTES;
+        let has_read = may_read && self.filled < self.input.len() && self.fill(cx);
+        if has_read || is_paused {
+            self.client.engine.heard(now);
+        }
+        let mut rest = &self.input[..self.filled];
+        self.client.read(cx, &mut rest);
+        let used = self.filled - rest.len();
+        if used > 0 {
+            self.input.copy_within(used..self.filled, 0);
+            self.filled -= used;
+        }
+        if !self.reading && !self.client.is_paused() {
+            self.hang_up(None);
+        }
+        // A closed connection makes no progress by discarding input, or a flood would keep it alive.
+        if self.client.engine.is_closed() && has_read {
+            cx.waker().wake_by_ref();
+            return false;
+        }
+        has_read || used > 0
+    }
+
+    fn fill(&mut self, cx: &mut Context<'_>) -> bool {
+        let mut buffer = ReadBuf::new(&mut self.input[self.filled..]);
+        match Pin::new(&mut self.stream).poll_read(cx, &mut buffer) {
+            Poll::Pending => false,
+            Poll::Ready(Ok(())) if !buffer.filled().is_empty() => {
+                self.filled += buffer.filled().len();
+                if self.filled == self.input.len() {
+                    self.input.resize(MAX_INPUT_BYTES.min(2 * self.filled), 0);
+                }
+                true
+            }
+            Poll::Ready(_) => {
+                self.reading = false;
+                false
+            }
+        }
+    }
+
+    /// Writes once, and says whether anything was written.
+    fn transmit(&mut self, cx: &mut Context<'_>) -> bool {
+        let engine = &mut self.client.engine;
+        if !self.writing {
+            return false;
+        }
+        let stream = Pin::new(&mut self.stream);
+        if engine.output().is_empty() {
+            self.writing = !engine.is_closed() || stream.poll_shutdown(cx).is_pending();
+            return false;
+        }
+        match stream.poll_write(cx, engine.output()) {
+            Poll::Pending => return false,
+            Poll::Ready(Ok(written)) => engine.advance(written),
+            // Acknowledgements may still be there to read, and the read after them fails too.
+            Poll::Ready(Err(_)) => self.writing = false,
+        }
+        true
+    }
+}
