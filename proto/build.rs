@@ -1,8 +1,11 @@
 //! Compiles the `.proto` files with protox, so that no `protoc` has to be installed.
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let files = ["apus/route/v1/route.proto"];
+    let files = ["apus/admin/v1/admin.proto", "apus/client/v1/client.proto", "apus/route/v1/route.proto"];
     println!("cargo:rerun-if-changed=apus");
-    tonic_prost_build::configure().bytes(".").compile_fds(protox::compile(files, ["."])?)?;
+    tonic_prost_build::configure()
+        .bytes(".")
+        .btree_map(".apus.client")
+        .compile_fds(protox::compile(files, ["."])?)?;
     Ok(())
 }

@@ -1,0 +1,58 @@
+//! Where a router's gRPC listener is.
+
+use std::fmt;
+use std::str::FromStr;
+
+use tonic::transport::Uri;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UrlError {
+    #[error("expected http://HOST:PORT with the port of `grpc.listen`, such as http://127.0.0.1:4001")]
+    Malformed,
+    #[error("this client speaks gRPC, not AMQP; use http://HOST:PORT with the port of `grpc.listen`")]
+    Amqp,
+    #[error("TLS is not supported in this release; use http://")]
+    Tls,
+}
+
+/// `http://HOST:PORT`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RouterUrl(pub(crate) Uri);
+
+impl FromStr for RouterUrl {
+    type Err = UrlError;
+
+    fn from_str(text: &str) -> Result<Self, UrlError> {
+        let uri: Uri = text.trim().parse().map_err(|_| UrlError::Malformed)?;
+        let plain = uri.port().is_some() && uri.path() == "/" && uri.query().is_none() && !text.contains('@');
+        match uri.scheme_str() {
+            Some("http") if plain => Ok(Self(uri)),
+            Some("https") => Err(UrlError::Tls),
+            Some("amqp" | "amqps") => Err(UrlError::Amqp),
+            _ => Err(UrlError::Malformed),
+        }
+    }
+}
+
+impl fmt::Display for RouterUrl {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.0.to_string().trim_end_matches('/'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_http_with_a_host_and_a_port_is_taken() {
+        assert_eq!("http://[::1]:4001/".parse::<RouterUrl>().unwrap().to_string(), "http://[::1]:4001");
+        assert_eq!("amqp://localhost:5672".parse::<RouterUrl>(), Err(UrlError::Amqp));
+        assert_eq!("https://localhost:4001".parse::<RouterUrl>(), Err(UrlError::Tls));
+        for text in
+            ["", "localhost:4001", "http://localhost", "http://a:1/b", "http://a:99999", "http://u:p@a:1"]
+        {
+            assert_eq!(text.parse::<RouterUrl>(), Err(UrlError::Malformed), "{text}");
+        }
+    }
+}

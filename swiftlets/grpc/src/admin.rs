@@ -1,0 +1,106 @@
+//! The admin API.
+
+use std::sync::Arc;
+
+use apus_kernel::services::{ForgetError, Queues, Routes, Store};
+use apus_kernel::{Context, DropReason};
+use apus_message::RouterName;
+use apus_proto::admin::admin_server::Admin;
+use apus_proto::admin::{
+    Connector, DropCount, ForgetRouterRequest, ForgetRouterResponse, Lane, ListConnectorsRequest,
+    ListConnectorsResponse, ListDropsRequest, ListDropsResponse, ListLanesRequest, ListLanesResponse,
+    ListQueuesRequest, ListQueuesResponse, ListRoutersRequest, ListRoutersResponse, Queue, Router,
+};
+use tonic::{Request, Response, Status};
+
+use crate::status;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct AdminApi {
+    context: Context,
+    queues: Arc<dyn Queues>,
+    routes: Arc<dyn Routes>,
+    store: Arc<dyn Store>,
+}
+
+impl AdminApi {
+    pub fn new(context: &Context) -> Self {
+        Self {
+            context: context.clone(),
+            queues: context.service(),
+            routes: context.service(),
+            store: context.service(),
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl Admin for AdminApi {
+    async fn list_queues(&self, _: Request<ListQueuesRequest>) -> Reply<ListQueuesResponse> {
+        let queues = self.queues.status().into_iter().map(|queue| Queue {
+            name: queue.name.into(),
+            messages: queue.depth.messages,
+            bytes: queue.depth.bytes,
+            in_flight: queue.depth.in_flight,
+            consumers: queue.depth.consumers,
+            full: queue.full,
+        });
+        Ok(Response::new(ListQueuesResponse { queues: queues.collect() }))
+    }
+
+    async fn list_routers(&self, _: Request<ListRoutersRequest>) -> Reply<ListRoutersResponse> {
+        let routers = self.routes.routers().into_iter().map(|router| {
+            let reachable = !router.path.is_empty();
+            Router {
+                name: router.name.into(),
+                reachable,
+                path: router.path.into_iter().map(String::from).collect(),
+                cost: reachable.then_some(router.cost),
+                has_static_route: router.is_static,
+            }
+        });
+        Ok(Response::new(ListRoutersResponse { routers: routers.collect() }))
+    }
+
+    async fn list_connectors(&self, _: Request<ListConnectorsRequest>) -> Reply<ListConnectorsResponse> {
+        let connectors = self.routes.connectors().into_iter().map(|connector| Connector {
+            name: connector.name,
+            url: connector.url,
+            peer: connector.peer.map(String::from),
+            error: connector.error,
+        });
+        Ok(Response::new(ListConnectorsResponse { connectors: connectors.collect() }))
+    }
+
+    async fn list_lanes(&self, _: Request<ListLanesRequest>) -> Reply<ListLanesResponse> {
+        let lanes = self.routes.lanes().into_iter().map(|lane| Lane {
+            target: lane.target.into(),
+            queue: lane.queue,
+            persistent: lane.persistent,
+            messages: lane.messages,
+            bytes: lane.bytes,
+            waiting_for: lane.waiting_for,
+        });
+        Ok(Response::new(ListLanesResponse { lanes: lanes.collect() }))
+    }
+
+    async fn list_drops(&self, _: Request<ListDropsRequest>) -> Reply<ListDropsResponse> {
+        let drops = DropReason::ALL.map(|reason| DropCount {
+            reason: reason.as_str().into(),
+            messages: self.context.drops().get(reason),
+        });
+        Ok(Response::new(ListDropsResponse { drops: drops.into() }))
+    }
+
+    async fn forget_router(&self, call: Request<ForgetRouterRequest>) -> Reply<ForgetRouterResponse> {
+        let name =
+            RouterName::try_from(call.into_inner().name).map_err(|error| status::refused(error.into()))?;
+        let position = self.routes.forget(&name).map_err(|error| match error {
+            ForgetError::Unknown(_) => Status::not_found(error.to_string()),
+            _ => Status::failed_precondition(error.to_string()),
+        })?;
+        self.store.synced(position).await.map_err(status::not_synced)?;
+        Ok(Response::new(ForgetRouterResponse {}))
+    }
+}
