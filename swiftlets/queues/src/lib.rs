@@ -1,1 +1,63 @@
-//! The queue manager and the send path.
+//! The queue manager, and the one send path: resolve the address, expand it to a set of queues,
+//! reserve room in all of them, commit once.
+
+mod catalog;
+mod chores;
+mod consumer;
+mod manager;
+mod queue;
+mod resolve;
+mod sender;
+mod service;
+mod settings;
+mod state;
+
+use std::sync::Arc;
+
+use apus_kernel::services::{Queues, Store};
+use apus_kernel::{BoxError, Context, ServiceId, Settings, Swiftlet};
+use async_trait::async_trait;
+
+use crate::manager::Manager;
+pub use crate::settings::{ConfiguredName, QueueSettings, QueuesSettings};
+
+#[derive(Default)]
+pub struct QueuesSwiftlet {
+    manager: Option<Arc<Manager>>,
+}
+
+#[async_trait]
+impl Swiftlet for QueuesSwiftlet {
+    fn name(&self) -> &'static str {
+        "queues"
+    }
+
+    fn gives(&self) -> Vec<ServiceId> {
+        vec![ServiceId::of::<dyn Queues>()]
+    }
+
+    fn needs(&self) -> Vec<ServiceId> {
+        vec![ServiceId::of::<dyn Store>()]
+    }
+
+    async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
+        let manager = Manager::recover(context, settings)?;
+        context.provide::<dyn Queues>(manager.clone());
+        self.manager = Some(manager);
+        Ok(())
+    }
+
+    fn reload(&mut self, _context: &Context, settings: &Settings) {
+        if let Some(manager) = &self.manager {
+            manager.configure(settings);
+        }
+    }
+
+    async fn stop(&mut self) {
+        // The hooks hold the manager, which would otherwise never be freed.
+        if let Some(manager) = self.manager.take() {
+            let hooks = std::mem::take(&mut *manager.hooks.write());
+            drop(hooks);
+        }
+    }
+}

@@ -12,8 +12,8 @@ mod store;
 
 pub use consumer::{Consumer, Delivery, Outcome, Taken};
 pub use queues::{
-    Aliases, DeadLetter, Destination, Expander, Expansion, InternalQueue, Limits, QueueDepth, QueueStatus,
-    Queues, TemporaryQueue, Topics,
+    Aliases, DeadLetter, Destination, Expander, Expansion, InternalQueue, LOOKUP_TOPIC, Limits, QueueDepth,
+    QueueStatus, Queues, TemporaryQueue, Topics,
 };
 pub use refusal::Refusal;
 pub use routes::{ConnectorStatus, ForgetError, LaneStatus, RouterStatus, Routes};

@@ -8,6 +8,9 @@ use apus_message::{Address, Message, QueueName, RouterName, TopicPattern};
 use crate::Size;
 use crate::services::{Consumer, Origin, Position, QueueId, Refusal, Sender, WhenFull};
 
+/// The topic on which routers ask each other for names. It always exists, and is global.
+pub const LOOKUP_TOPIC: &str = "swiftmq.jndi";
+
 /// What an address means once aliases are followed and the kind is decided.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Destination {
