@@ -1,1 +1,80 @@
-//! Links, the route table and lanes.
+//! Routing: links to neighbours, routes to every router, and lanes that carry messages along them.
+//!
+//! Links and routers in between may lose, repeat or reorder packets. Only the two ends of a lane see
+//! to it that each message arrives once and in order.
+
+mod known;
+mod lane;
+mod link;
+mod network;
+mod service;
+mod settings;
+mod table;
+
+use std::sync::Arc;
+
+use apus_kernel::facts::InterestChanged;
+use apus_kernel::services::{Queues, Routes, Store};
+use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
+use async_trait::async_trait;
+
+use crate::service::Routing;
+pub use crate::settings::{ConnectorSettings, LinkUrl, RoutingSettings, StaticRouteSettings};
+
+#[derive(Default)]
+pub struct RoutingSwiftlet {
+    routing: Option<Arc<Routing>>,
+    listener: Option<Listener>,
+    settings: RoutingSettings,
+}
+
+#[async_trait]
+impl Swiftlet for RoutingSwiftlet {
+    fn name(&self) -> &'static str {
+        "routing"
+    }
+
+    fn gives(&self) -> Vec<ServiceId> {
+        vec![ServiceId::of::<dyn Routes>()]
+    }
+
+    fn needs(&self) -> Vec<ServiceId> {
+        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>()]
+    }
+
+    async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
+        self.settings = settings.section();
+        if let Some(address) = self.settings.listen {
+            self.listener = Some(Listener::bind(context, &settings.router, "routing", address).await?);
+        }
+        let routing = Routing::recover(context, &self.settings)?;
+        context.service::<dyn Queues>().add_expander(routing.clone());
+        context.provide::<dyn Routes>(routing.clone());
+        self.routing = Some(routing);
+        Ok(())
+    }
+
+    fn open(&mut self, context: &Context) {
+        let Some(routing) = &self.routing else { return };
+        // Before any link, so that nobody sees this router without its interest in lookups.
+        routing.network.set_interest(context.bus().all());
+        let (network, mut interest) = (routing.network.clone(), context.bus().watch::<InterestChanged>());
+        context.spawn(async move {
+            loop {
+                network.set_interest(interest.next().await);
+            }
+        });
+        context.spawn(routing.outbound.clone().announce_floors_on_new_paths());
+        if let Some(listener) = self.listener.take() {
+            context.spawn(link::accept(routing.clone(), listener));
+        }
+        routing.connectors.configure(routing, &self.settings.connectors);
+    }
+
+    fn reload(&mut self, _context: &Context, settings: &Settings) {
+        let Some(routing) = &self.routing else { return };
+        self.settings = settings.section();
+        routing.network.known.set_static(self.settings.static_routes.keys().cloned().collect());
+        routing.connectors.configure(routing, &self.settings.connectors);
+    }
+}

@@ -1,0 +1,118 @@
+//! The `jndi` section.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use apus_kernel::Span;
+use apus_message::{Address, Kind, QueueName};
+use serde::{Deserialize, Serialize};
+
+/// How many aliases one lookup may pass.
+pub(crate) const MAX_ALIAS_DEPTH: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct JndiSettings {
+    /// Other names for destinations, factories or aliases. They follow the rule for queue names.
+    pub aliases: BTreeMap<QueueName, Address>,
+    /// Queues of other routers that can be looked up here while those routers are away.
+    pub remote_queues: BTreeSet<RemoteQueue>,
+    pub connection_factories: BTreeMap<QueueName, FactorySettings>,
+    /// How long a lookup waits for a reachable router that does not answer.
+    pub lookup_timeout: Span,
+}
+
+impl Default for JndiSettings {
+    fn default() -> Self {
+        let (aliases, remote_queues, connection_factories) = Default::default();
+        Self { aliases, remote_queues, connection_factories, lookup_timeout: Span::seconds(5) }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct FactorySettings {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<String>,
+}
+
+/// `name@router`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(try_from = "Address")]
+pub struct RemoteQueue(pub(crate) String);
+
+impl TryFrom<Address> for RemoteQueue {
+    type Error = String;
+
+    fn try_from(address: Address) -> Result<Self, String> {
+        address.name.parse::<QueueName>().map_err(|error| error.to_string())?;
+        match address.router {
+            Some(_) if address.kind != Some(Kind::Topic) => Ok(Self(address.without_kind())),
+            _ => Err(format!("`{address}` names no router; write it as `{}@ROUTER`", address.name)),
+        }
+    }
+}
+
+impl JndiSettings {
+    /// Finds an alias whose chain never ends or is too long, and says why.
+    pub fn check(&self) -> Result<(), (String, String)> {
+        for alias in self.aliases.keys() {
+            let mut chain = vec![alias.as_str()];
+            for target in self.chain(alias.as_str()).filter(|target| self.next_in_chain(target).is_some()) {
+                let is_cycle = chain.contains(&target.name.as_str());
+                chain.push(&target.name);
+                if is_cycle || chain.len() > MAX_ALIAS_DEPTH {
+                    let problem = match is_cycle {
+                        true => "leads round in a cycle".into(),
+                        false => format!("leads through more than {MAX_ALIAS_DEPTH} aliases"),
+                    };
+                    return Err((
+                        alias.to_string(),
+                        format!("alias `{alias}` {problem}: {}", chain.join(" -> ")),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A target that names a router ends the chain, so `orders: orders@hq` is no cycle.
+    fn next_in_chain(&self, target: &Address) -> Option<&Address> {
+        self.aliases.get(target.name.as_str()).filter(|_| target.router.is_none())
+    }
+
+    /// The targets that `name` leads to, one after the other.
+    pub(crate) fn chain(&self, name: &str) -> impl Iterator<Item = &Address> {
+        std::iter::successors(self.aliases.get(name), |target| self.next_in_chain(target))
+            .take(MAX_ALIAS_DEPTH)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn aliases<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> JndiSettings {
+        let aliases =
+            pairs.into_iter().map(|(name, target)| (name.parse().unwrap(), target.parse().unwrap()));
+        JndiSettings { aliases: aliases.collect(), ..JndiSettings::default() }
+    }
+
+    #[test]
+    fn a_cycle_is_refused_and_spelled_out() {
+        let (alias, problem) = aliases([("a", "b"), ("b", "a")]).check().unwrap_err();
+        assert_eq!(
+            (alias.as_str(), problem.as_str()),
+            ("a", "alias `a` leads round in a cycle: a -> b -> a")
+        );
+        assert_eq!(aliases([("orders", "orders@hq")]).check(), Ok(()));
+    }
+
+    #[test]
+    fn a_chain_may_pass_eight_aliases() {
+        let names = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"];
+        let chain = |length: usize| aliases(names[..=length].windows(2).map(|pair| (pair[0], pair[1])));
+        assert_eq!(chain(8).check(), Ok(()));
+        assert_eq!(chain(8).chain("a").last().unwrap().name, "i");
+        assert!(chain(9).check().unwrap_err().1.contains("more than 8"));
+    }
+}

@@ -1,0 +1,78 @@
+//! Lanes: one first-in, first-out stream of messages per origin, target, queue and delivery mode.
+//!
+//! The origin keeps a message until the target acknowledges it. The target takes a batch only if it
+//! has the one before, skips what it has already, and commits its mark together with the enqueue.
+
+mod delivery;
+mod epochs;
+mod inbound;
+mod marks;
+mod outbound;
+mod pump;
+mod receiving;
+mod sending;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use apus_message::{NameError, QueueName, RouterName};
+use apus_proto::route as wire;
+
+pub(crate) use inbound::InboundLanes;
+pub(crate) use outbound::OutboundLanes;
+
+/// A lane's credit: the origin starts no message while this much is unacknowledged.
+const WINDOW_BYTES: u64 = 4 << 20;
+
+/// What a message takes of the window, so that tiny ones are bounded in number too.
+fn cost(size: u64) -> u64 {
+    size + 128
+}
+
+/// A lane as one of its ends names it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct LaneKey {
+    /// The router at the other end.
+    pub router: RouterName,
+    /// `None` for the lane that all topics share.
+    pub queue: Option<QueueName>,
+    pub persistent: bool,
+}
+
+impl LaneKey {
+    pub fn from_wire(router: RouterName, lane: &Option<wire::Lane>) -> Result<Self, NameError> {
+        let lane = lane.as_ref().ok_or(NameError::Empty)?;
+        Self::of(router, &lane.queue, lane.persistent)
+    }
+
+    fn of(router: RouterName, queue: &str, persistent: bool) -> Result<Self, NameError> {
+        Ok(Self { router, queue: (!queue.is_empty()).then(|| queue.parse()).transpose()?, persistent })
+    }
+
+    fn queue_or_blank(&self) -> &str {
+        self.queue.as_ref().map_or("", QueueName::as_str)
+    }
+
+    fn to_wire(&self) -> Option<wire::Lane> {
+        Some(wire::Lane { queue: self.queue_or_blank().into(), persistent: self.persistent })
+    }
+}
+
+/// `ROUTER/MODE/QUEUE`. Stored records hold this form, so it never changes.
+impl fmt::Display for LaneKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mode = if self.persistent { "persistent" } else { "non-persistent" };
+        write!(formatter, "{}/{mode}/{}", self.router, self.queue_or_blank())
+    }
+}
+
+impl std::str::FromStr for LaneKey {
+    type Err = NameError;
+
+    fn from_str(text: &str) -> Result<Self, NameError> {
+        let (router, rest) = text.split_once('/').ok_or(NameError::Empty)?;
+        let (mode, queue) = rest.split_once('/').ok_or(NameError::Empty)?;
+        Self::of(router.parse()?, queue, mode == "persistent")
+    }
+}

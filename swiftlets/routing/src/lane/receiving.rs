@@ -1,0 +1,138 @@
+//! The target's side of a lane: turns batches, in whatever order and however often they come, into
+//! each message once and in order. No I/O.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use apus_kernel::RouterSettings;
+use apus_message::{Envelope, Message, Timestamp};
+use apus_proto::route::{Batch, Mark, Piece, Receipt};
+use bytes::Bytes;
+
+use super::{WINDOW_BYTES, cost};
+
+/// The highest number of each epoch.
+pub(super) type Marks = BTreeMap<u64, u64>;
+
+pub(super) struct Receiving {
+    persistent: bool,
+    /// What is in `inbox` or beyond it.
+    received: Marks,
+    /// What is safely in its queue.
+    pub acknowledged: Marks,
+    /// The start of a large message.
+    partial: Option<(Mark, Vec<u8>)>,
+    inbox: VecDeque<(Mark, Message)>,
+    inbox_cost: u64,
+    /// The origin's latest attempt that was found to have a hole.
+    gap: Option<u64>,
+    blocked: Option<String>,
+    pub receipt_due: bool,
+}
+
+impl Receiving {
+    pub fn new(persistent: bool, stored: Marks) -> Self {
+        Self {
+            persistent,
+            received: stored.clone(),
+            acknowledged: stored,
+            partial: None,
+            inbox: VecDeque::new(),
+            inbox_cost: 0,
+            gap: None,
+            blocked: None,
+            receipt_due: false,
+        }
+    }
+
+    /// `floor` gives the number below which the origin has said it holds nothing of an epoch.
+    pub fn receive(&mut self, batch: Batch, floor: impl Fn(u64) -> u64) {
+        for epoch in batch.predecessor.map(|mark| mark.epoch).into_iter().chain([batch.epoch]) {
+            if let Some(below) = floor(epoch).checked_sub(1) {
+                raise(&mut self.received, Mark { epoch, number: below });
+                raise(&mut self.acknowledged, Mark { epoch, number: below });
+            }
+        }
+        let waiting = self.inbox.len();
+        let follows = batch.predecessor.is_none_or(|mark| self.has(mark));
+        if !(follows && batch.pieces.into_iter().all(|piece| self.take(batch.epoch, piece))) {
+            self.gap = Some(batch.attempt);
+            self.receipt_due = true;
+        }
+        // New messages are answered when they are stored.
+        self.receipt_due |= self.inbox.len() == waiting;
+    }
+
+    fn has(&self, mark: Mark) -> bool {
+        self.received.get(&mark.epoch).is_some_and(|&highest| highest >= mark.number)
+    }
+
+    /// False if the piece does not fit on to what is here.
+    fn take(&mut self, epoch: u64, piece: Piece) -> bool {
+        let mark = Mark { epoch, number: piece.number };
+        if self.has(mark) {
+            return true;
+        }
+        let size = piece.offset.saturating_add(piece.sections.len() as u64).saturating_add(piece.remaining);
+        if self.inbox_cost >= WINDOW_BYTES || size > RouterSettings::MESSAGE_SIZE_CEILING.0 {
+            return false;
+        }
+        let mut sections = match self.partial.take() {
+            _ if piece.offset == 0 => Vec::with_capacity(piece.sections.len()),
+            Some((begun, sections)) if begun == mark && sections.len() as u64 == piece.offset => sections,
+            _ => return false,
+        };
+        sections.extend_from_slice(&piece.sections);
+        if piece.remaining > 0 {
+            self.partial = Some((mark, sections));
+            return true;
+        }
+        let envelope = Envelope {
+            persistent: self.persistent,
+            priority: piece.priority.try_into().unwrap_or(u8::MAX),
+            expires_at: piece.expires_at.map(Timestamp),
+            delivery_count: 0,
+            topic: piece.topic.map(Into::into),
+        };
+        raise(&mut self.received, mark);
+        self.inbox_cost += cost(size);
+        self.inbox
+            .push_back((mark, Message { envelope, sections: Bytes::from(sections.into_boxed_slice()) }));
+        true
+    }
+
+    /// The next messages that have one epoch and one destination.
+    pub fn next_run(&mut self) -> (VecDeque<Mark>, VecDeque<Message>) {
+        let Some((first, message)) = self.inbox.front() else { return Default::default() };
+        let alike = |(mark, other): &&(Mark, Message)| {
+            mark.epoch == first.epoch && other.envelope.topic == message.envelope.topic
+        };
+        let length = self.inbox.iter().take_while(alike).count();
+        self.inbox.drain(..length).inspect(|(_, message)| self.inbox_cost -= cost(message.size())).unzip()
+    }
+
+    pub fn stored(&mut self, mark: Mark) {
+        raise(&mut self.acknowledged, mark);
+        self.receipt_due = true;
+    }
+
+    pub fn set_blocked(&mut self, blocked: Option<String>) {
+        self.receipt_due |= blocked != self.blocked;
+        self.blocked = blocked;
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.received == self.acknowledged
+    }
+
+    /// Each says everything, so any may be lost. The caller names the lane.
+    pub fn receipt(&mut self) -> Receipt {
+        self.receipt_due = false;
+        let acknowledged = self.acknowledged.iter().map(|(&epoch, &number)| Mark { epoch, number }).collect();
+        Receipt { lane: None, acknowledged, gap: self.gap, blocked: self.blocked.clone() }
+    }
+}
+
+fn raise(marks: &mut Marks, mark: Mark) {
+    let highest = marks.entry(mark.epoch).or_default();
+    *highest = mark.number.max(*highest);
+}

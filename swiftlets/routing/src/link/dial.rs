@@ -1,0 +1,133 @@
+//! Connectors: each dials its URL for ever, whatever went wrong and at whichever point.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_kernel::services::ConnectorStatus;
+use apus_kernel::{BoxError, Span};
+use apus_message::RouterName;
+use apus_proto::route::Hello;
+use apus_proto::route::routing_client::RoutingClient;
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use tokio::net::TcpStream;
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tonic::transport::Endpoint;
+
+use super::session::{End, Session, opening_with};
+use super::socket::{Pulse, WatchedSocket};
+use super::{HTTP2_FRAME_BYTES, WINDOW_BYTES, describe, handshake};
+use crate::service::Routing;
+use crate::settings::ConnectorSettings;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+struct Connector {
+    label: String,
+    settings: ConnectorSettings,
+    /// The peer, or why there is none.
+    state: Mutex<Result<RouterName, String>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Connectors(Mutex<BTreeMap<String, (Arc<Connector>, DropGuard)>>);
+
+impl Connectors {
+    /// Leaves the links of unchanged connectors alone.
+    pub fn configure(&self, routing: &Arc<Routing>, wanted: &BTreeMap<String, ConnectorSettings>) {
+        let mut running = self.0.lock();
+        running.retain(|label, (connector, _)| wanted.get(label) == Some(&connector.settings));
+        for (label, settings) in wanted {
+            running.entry(label.clone()).or_insert_with(|| {
+                let state = Mutex::new(Err("connecting".into()));
+                let connector =
+                    Arc::new(Connector { label: label.clone(), settings: settings.clone(), state });
+                let removed = CancellationToken::new();
+                let dialling =
+                    removed.clone().run_until_cancelled_owned(connector.clone().keep_linked(routing.clone()));
+                routing.context.spawn(async { dialling.await.unwrap_or_default() });
+                (connector, removed.drop_guard())
+            });
+        }
+    }
+
+    pub fn status(&self) -> Vec<ConnectorStatus> {
+        let status = |(connector, _): &(Arc<Connector>, _)| {
+            let (state, url) = (connector.state.lock().clone(), connector.settings.url.clone().into());
+            ConnectorStatus {
+                name: connector.label.clone(),
+                url,
+                peer: state.clone().ok(),
+                error: state.err(),
+            }
+        };
+        self.0.lock().values().map(status).collect()
+    }
+}
+
+impl Connector {
+    async fn keep_linked(self: Arc<Self>, routing: Arc<Routing>) {
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            let end = self.link(&routing).await;
+            let (End::Refused(why) | End::Broken(why)) = &end;
+            let before = std::mem::replace(&mut *self.state.lock(), Err(why.clone()));
+            if before.as_ref() != Err(why) {
+                let (label, address) = (&self.label, self.settings.url.host_and_port());
+                tracing::warn!("connector {label:?} to {address} is down, and keeps trying: {why}");
+            }
+            if before.is_ok() && matches!(end, End::Broken(_)) {
+                pause = SHORTEST_PAUSE;
+            }
+            // The jitter keeps a hub's spokes from all returning in the same instant.
+            tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    async fn link(&self, routing: &Routing) -> End {
+        let hello = Hello {
+            cost: self.settings.cost.get(),
+            link_id: fastrand::u64(..),
+            connector: self.label.clone(),
+            ..handshake::hello(&routing.context, routing.idle_timeout)
+        };
+        let pulse = Pulse::new(routing.context.stopping());
+        let _close = pulse.closed.clone().drop_guard();
+        let session =
+            match tokio::time::timeout(routing.idle_timeout, self.connect(routing, &hello, pulse)).await {
+                Ok(Ok(session)) => session,
+                Ok(Err(error)) => return End::Broken(describe(&*error)),
+                Err(_) => return End::Broken(format!("no answer within {}", Span(routing.idle_timeout))),
+            };
+        let on_up = |peer: &RouterName| {
+            tracing::info!("connector {:?} is linked to router `{peer}`", self.label);
+            *self.state.lock() = Ok(peer.clone());
+        };
+        session.run(routing, &hello, true, on_up).await
+    }
+
+    async fn connect(&self, routing: &Routing, hello: &Hello, pulse: Pulse) -> Result<Session, BoxError> {
+        let stream = TcpStream::connect(self.settings.url.host_and_port()).await?;
+        stream.set_nodelay(true)?;
+        // The channel gets this one connection: redialling is ours to do, with a new handshake.
+        let mut socket =
+            Some(TokioIo::new(WatchedSocket::new(stream, pulse.clone(), routing.idle_timeout, None)));
+        let once = tower::service_fn(move |_| {
+            std::future::ready(socket.take().ok_or(io::Error::from(io::ErrorKind::ConnectionReset)))
+        });
+        let channel = Endpoint::from(self.settings.url.0.clone())
+            .initial_stream_window_size(WINDOW_BYTES)
+            .initial_connection_window_size(WINDOW_BYTES)
+            .max_frame_size(HTTP2_FRAME_BYTES)
+            .connect_with_connector(once)
+            .await?;
+        let (outbound, frames) = opening_with(hello);
+        let inbound = RoutingClient::new(channel).link(ReceiverStream::new(frames)).await?.into_inner();
+        Ok(Session { inbound, outbound, pulse })
+    }
+}

@@ -1,0 +1,95 @@
+//! Links: one bidirectional gRPC stream each, the same on both sides once it is dialled.
+
+mod accept;
+mod announcer;
+mod dial;
+mod handshake;
+mod session;
+mod socket;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_proto::route as wire;
+use prost::Message;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::time::Instant;
+
+pub(crate) use accept::accept;
+pub(crate) use dial::Connectors;
+use handshake::Peer;
+use socket::Pulse;
+
+/// HTTP/2's default window of 64 KiB would leave a long link idle most of the time.
+const WINDOW_BYTES: u32 = 8 << 20;
+const HTTP2_FRAME_BYTES: u32 = 256 << 10;
+/// Other routers' batches that may wait for one link.
+const TRANSIT_BYTES: usize = 64 << 20;
+const CONTROL_FRAMES: usize = 16_384;
+
+pub(crate) struct Link {
+    pub peer: Peer,
+    pulse: Pulse,
+    /// This router's own batches. It is short and fair, which is what interleaves the lanes.
+    pub batches: mpsc::Sender<wire::Packet>,
+    control: mpsc::Sender<wire::frame::Kind>,
+    transit: mpsc::UnboundedSender<(wire::Packet, OwnedSemaphorePermit)>,
+    transit_room: Arc<Semaphore>,
+}
+
+/// The other ends of a link's queues.
+struct Outbox {
+    batches: mpsc::Receiver<wire::Packet>,
+    control: mpsc::Receiver<wire::frame::Kind>,
+    transit: mpsc::UnboundedReceiver<(wire::Packet, OwnedSemaphorePermit)>,
+}
+
+impl Link {
+    fn new(peer: Peer, pulse: Pulse) -> (Arc<Self>, Outbox) {
+        let (batches, control, transit) =
+            (mpsc::channel(1), mpsc::channel(CONTROL_FRAMES), mpsc::unbounded_channel());
+        let transit_room = Arc::new(Semaphore::new(TRANSIT_BYTES));
+        let link =
+            Self { peer, pulse, batches: batches.0, control: control.0, transit: transit.0, transit_room };
+        (Arc::new(link), Outbox { batches: batches.1, control: control.1, transit: transit.1 })
+    }
+
+    /// Queues a packet without waiting. If there is no room it is lost, and its lane asks again.
+    pub fn post(&self, packet: wire::Packet) {
+        if !matches!(packet.kind, Some(wire::packet::Kind::Batch(_))) {
+            self.post_control(wire::frame::Kind::Packet(packet));
+        } else if let Ok(room) = self.transit_room.clone().try_acquire_many_owned(packet.encoded_len() as u32)
+        {
+            let _ = self.transit.send((packet, room));
+        }
+    }
+
+    fn post_control(&self, frame: wire::frame::Kind) {
+        let _ = self.control.try_send(frame);
+    }
+
+    pub fn close(&self) {
+        self.pulse.closed.cancel();
+    }
+
+    /// Whether the peer is still there. It takes all of `patience` to say yes, since a router that has
+    /// just died may have left bytes on the way.
+    async fn answers_probe(&self, patience: Duration) -> bool {
+        let asked = Instant::now();
+        self.post_control(wire::frame::Kind::Ping(wire::Ping { wants_answer: true }));
+        let stays_open = tokio::time::timeout(patience, self.pulse.closed.cancelled()).await.is_err();
+        stays_open && self.pulse.last_heard() > asked
+    }
+}
+
+/// The root cause, since tonic's own words ("transport error") say little.
+fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    match root.downcast_ref::<tonic::Status>() {
+        Some(status) if status.code() == tonic::Code::Unimplemented => {
+            "that port serves gRPC, but not links; use the other router's `routing.listen` port".into()
+        }
+        Some(status) => status.message().escape_debug().to_string(),
+        None => root.to_string(),
+    }
+}

@@ -1,0 +1,181 @@
+//! A link from its handshake to its end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_message::RouterName;
+use apus_proto::route::frame::Kind;
+use apus_proto::route::{Frame, Goodbye, Hello, Ping};
+use tokio::sync::mpsc;
+use tokio::time::{MissedTickBehavior, timeout};
+use tonic::Streaming;
+
+use super::announcer::Announcer;
+use super::socket::Pulse;
+use super::{Link, Outbox, describe, handshake};
+use crate::network::Network;
+use crate::service::Routing;
+
+const LONGEST_PROBE: Duration = Duration::from_secs(2);
+const MAX_REASON_CHARS: usize = 300;
+
+/// Why a link ended.
+pub(super) enum End {
+    /// One side turned the other down, so trying again at once would be of no use.
+    Refused(String),
+    Broken(String),
+}
+
+pub(super) struct Session {
+    pub inbound: Streaming<Frame>,
+    pub outbound: mpsc::Sender<Frame>,
+    pub pulse: Pulse,
+}
+
+/// Takes the link out of the network however its task ends.
+struct Admitted<'a>(&'a Network, Arc<Link>);
+
+impl Drop for Admitted<'_> {
+    fn drop(&mut self) {
+        self.0.remove(&self.1);
+    }
+}
+
+/// The frames that a side sends, beginning with its `Hello`.
+pub(super) fn opening_with(hello: &Hello) -> (mpsc::Sender<Frame>, mpsc::Receiver<Frame>) {
+    let (sender, receiver) = mpsc::channel(1);
+    sender.try_send(Frame { kind: Some(Kind::Hello(hello.clone())) }).expect("the channel is new");
+    (sender, receiver)
+}
+
+async fn next_frame(inbound: &mut Streaming<Frame>) -> Result<Option<Kind>, End> {
+    match inbound.message().await {
+        Ok(Some(Frame { kind: Some(Kind::Goodbye(goodbye)) })) => {
+            let reason: String =
+                goodbye.reason.chars().filter(|c| !c.is_control()).take(MAX_REASON_CHARS).collect();
+            Err(End::Refused(format!("the other router says: {reason}")))
+        }
+        Ok(Some(frame)) => Ok(frame.kind),
+        Ok(None) => Err(End::Broken("the other router closed the link".into())),
+        Err(status) => Err(End::Broken(describe(&status))),
+    }
+}
+
+impl Session {
+    /// `on_up` is called once both sides have let the link in.
+    pub async fn run(
+        mut self,
+        routing: &Routing,
+        ours: &Hello,
+        dialled_here: bool,
+        on_up: impl FnOnce(&RouterName),
+    ) -> End {
+        let _close = self.pulse.closed.clone().drop_guard();
+        let (admitted, outbox) = match self.admit(routing, ours, dialled_here).await {
+            Ok(admitted) => admitted,
+            Err(end) => return end,
+        };
+        let link = &admitted.1;
+        tokio::select! {
+            biased;
+            () = self.pulse.closed.cancelled() => End::Broken("a newer link has replaced it".into()),
+            end = read(routing, link, &mut self.inbound, on_up) => end,
+            // The reader learns why the connection has gone.
+            () = async { write(routing, link, outbox, &self.outbound).await; std::future::pending().await } => unreachable!(),
+        }
+    }
+
+    async fn admit<'a>(
+        &mut self,
+        routing: &'a Routing,
+        ours: &Hello,
+        dialled_here: bool,
+    ) -> Result<(Admitted<'a>, Outbox), End> {
+        let Ok(first) = timeout(routing.idle_timeout, next_frame(&mut self.inbound)).await else {
+            return Err(End::Broken("the other side did not introduce itself in time".into()));
+        };
+        let agreed = match first? {
+            Some(Kind::Hello(theirs)) => handshake::agree(ours, &theirs, dialled_here),
+            _ => Err("the first frame was not a hello".into()),
+        };
+        let (link, outbox) = match agreed {
+            Ok(peer) => Link::new(peer, self.pulse.clone()),
+            Err(reason) => return Err(self.refuse(reason).await),
+        };
+        while let Err(rival) = routing.network.add(&link) {
+            if rival.answers_probe(LONGEST_PROBE.min(link.peer.idle_timeout / 2)).await {
+                let (name, here) = (&link.peer.name, routing.context.router());
+                return Err(self
+                    .refuse(format!(
+                        "two routers share the name `{name}`, and the other is linked to `{here}`; rename one"
+                    ))
+                    .await);
+            }
+            routing.network.remove(&rival);
+        }
+        Ok((Admitted(&routing.network, link), outbox))
+    }
+
+    /// Gives the reason, and waits for the other side to hang up so that it is not lost in a reset.
+    async fn refuse(&mut self, reason: String) -> End {
+        let goodbye = Frame { kind: Some(Kind::Goodbye(Goodbye { reason: reason.clone() })) };
+        let take_leave = async {
+            if self.outbound.send(goodbye).await.is_ok() {
+                while next_frame(&mut self.inbound).await.is_ok() {}
+            }
+        };
+        let _ = timeout(LONGEST_PROBE, take_leave).await;
+        End::Refused(reason)
+    }
+}
+
+async fn read(
+    routing: &Routing,
+    link: &Link,
+    inbound: &mut Streaming<Frame>,
+    on_up: impl FnOnce(&RouterName),
+) -> End {
+    let mut on_up = Some(on_up);
+    loop {
+        let understood = match next_frame(inbound).await {
+            Err(end) => return end,
+            Ok(Some(Kind::Packet(packet))) => routing.receive(packet),
+            Ok(Some(Kind::Routes(update))) => routing.network.update_routes(link, &update),
+            Ok(Some(Kind::Ping(Ping { wants_answer: true }))) => {
+                link.post_control(Kind::Ping(Ping::default()));
+                Ok(())
+            }
+            Ok(_) => Ok(()),
+        };
+        if let Err(error) = understood {
+            return End::Refused(format!("the other router sent an invalid name: {error}"));
+        }
+        if let Some(on_up) = on_up.take() {
+            on_up(&link.peer.name);
+        }
+    }
+}
+
+async fn write(routing: &Routing, link: &Link, mut outbox: Outbox, outbound: &mpsc::Sender<Frame>) {
+    let view = routing.network.view.subscribe();
+    let mut announcer = Announcer::new(routing.context.router().clone(), link.peer.name.clone(), view);
+    let mut heartbeat = tokio::time::interval(link.peer.idle_timeout / 3);
+    heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    // Choosing only once there is room lets a late control frame overtake waiting batches.
+    while let Ok(room) = outbound.reserve().await {
+        let batch = async {
+            tokio::select! {
+                Some(packet) = outbox.batches.recv() => packet,
+                Some((packet, _room)) = outbox.transit.recv() => packet,
+            }
+        };
+        let kind = tokio::select! {
+            biased;
+            Some(update) = announcer.next() => Kind::Routes(update),
+            Some(frame) = outbox.control.recv() => frame,
+            packet = batch => Kind::Packet(packet),
+            _ = heartbeat.tick() => Kind::Ping(Ping::default()),
+        };
+        room.send(Frame { kind: Some(kind) });
+    }
+}

@@ -1,0 +1,123 @@
+//! The swiftlet's parts together, and what it offers to the send path and to operators.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_kernel::services::{
+    ConnectorStatus, Destination, Expander, Expansion, ForgetError, LaneStatus, Origin, Position, QueueId,
+    Refusal, RouterStatus, Routes,
+};
+use apus_kernel::{BoxError, Context};
+use apus_message::{NameError, RouterName};
+use apus_proto::route as wire;
+
+use crate::known::Known;
+use crate::lane::{InboundLanes, LaneKey, OutboundLanes};
+use crate::link::Connectors;
+use crate::network::Network;
+use crate::settings::RoutingSettings;
+
+pub(crate) struct Routing {
+    pub context: Context,
+    pub idle_timeout: Duration,
+    pub network: Arc<Network>,
+    pub outbound: Arc<OutboundLanes>,
+    pub inbound: Arc<InboundLanes>,
+    pub connectors: Connectors,
+}
+
+impl Routing {
+    pub fn recover(context: &Context, settings: &RoutingSettings) -> Result<Arc<Self>, BoxError> {
+        let known = Known::recover(context, settings.static_routes.keys().cloned().collect())?;
+        let network = Arc::new(Network::new(context, known));
+        Ok(Arc::new(Self {
+            context: context.clone(),
+            idle_timeout: settings.idle_timeout.0,
+            outbound: OutboundLanes::recover(&network)?,
+            inbound: InboundLanes::recover(&network)?,
+            network,
+            connectors: Connectors::default(),
+        }))
+    }
+
+    /// Takes a packet from a link. It never waits, so no lane can hold up a link's reader.
+    pub fn receive(&self, packet: wire::Packet) -> Result<(), NameError> {
+        if packet.to != self.context.router().as_str() {
+            self.network.forward(packet);
+            return Ok(());
+        }
+        let from: RouterName = packet.passed.first().ok_or(NameError::Empty)?.parse()?;
+        match packet.kind {
+            Some(wire::packet::Kind::Batch(batch)) => {
+                self.inbound.receive(LaneKey::from_wire(from, &batch.lane)?, batch)
+            }
+            Some(wire::packet::Kind::Receipt(receipt)) => {
+                self.outbound.receive(&LaneKey::from_wire(from, &receipt.lane)?, receipt);
+            }
+            Some(wire::packet::Kind::Floors(floors)) => self.inbound.raise_floors(&from, &floors.floors),
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+impl Expander for Routing {
+    fn expand(&self, expansion: Expansion<'_>, targets: &mut Vec<QueueId>) -> Result<(), Refusal> {
+        let persistent = expansion.persistent;
+        match expansion.destination {
+            Destination::RemoteQueue(queue, router) => {
+                targets.push(self.outbound.queue_of(LaneKey {
+                    router: router.clone(),
+                    queue: Some(queue.clone()),
+                    persistent,
+                })?);
+            }
+            Destination::Topic { topic, global: true } if expansion.origin == Origin::Local => {
+                let view = self.network.view.borrow();
+                let interested = view
+                    .paths
+                    .iter()
+                    .filter(|(_, path)| path.route.interest.iter().any(|pattern| pattern.overlaps(topic)));
+                let routers: Vec<RouterName> = interested.map(|(router, _)| router.clone()).collect();
+                drop(view);
+                for router in routers {
+                    targets.push(self.outbound.queue_of(LaneKey { router, queue: None, persistent })?);
+                }
+            }
+            Destination::Topic { .. } | Destination::Queue(_) => {}
+        }
+        Ok(())
+    }
+}
+
+impl Routes for Routing {
+    fn routers(&self) -> Vec<RouterStatus> {
+        let status = |name: RouterName| {
+            let route = self.network.path(&name).map(|path| path.route);
+            let (path, cost) = route.map(|route| (route.path.clone(), route.cost)).unwrap_or_default();
+            RouterStatus { is_static: self.network.known.is_static(&name), name, path, cost }
+        };
+        self.network.known.all().into_iter().map(status).collect()
+    }
+
+    fn connectors(&self) -> Vec<ConnectorStatus> {
+        self.connectors.status()
+    }
+
+    fn lanes(&self) -> Vec<LaneStatus> {
+        self.outbound.status()
+    }
+
+    fn forget(&self, router: &RouterName) -> Result<Position, ForgetError> {
+        let known = &self.network.known;
+        if !known.contains(router) {
+            Err(ForgetError::Unknown(router.clone()))
+        } else if known.is_static(router) {
+            Err(ForgetError::Static(router.clone()))
+        } else if self.network.path(router).is_some() {
+            Err(ForgetError::Reachable(router.clone()))
+        } else {
+            self.outbound.forget(router)
+        }
+    }
+}

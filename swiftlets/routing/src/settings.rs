@@ -1,0 +1,87 @@
+//! The `routing` section.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+
+use apus_kernel::Span;
+use apus_message::RouterName;
+use serde::{Deserialize, Serialize};
+use tonic::transport::Uri;
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RoutingSettings {
+    /// Where other routers dial in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listen: Option<SocketAddr>,
+    /// A link that is silent for this long is dropped.
+    pub idle_timeout: Span,
+    /// The links that this router dials, by a label of the operator's choice.
+    pub connectors: BTreeMap<String, ConnectorSettings>,
+    /// Routers for which messages are accepted before they have ever been seen.
+    pub static_routes: BTreeMap<RouterName, StaticRouteSettings>,
+}
+
+impl Default for RoutingSettings {
+    fn default() -> Self {
+        Self {
+            listen: None,
+            idle_timeout: Span::seconds(10),
+            connectors: BTreeMap::new(),
+            static_routes: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ConnectorSettings {
+    pub url: LinkUrl,
+    /// Of several paths, the one with the lowest sum is taken.
+    #[serde(default = "lowest_cost")]
+    pub cost: NonZeroU32,
+}
+
+fn lowest_cost() -> NonZeroU32 {
+    NonZeroU32::MIN
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct StaticRouteSettings {}
+
+/// `http://HOST:PORT`.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct LinkUrl(pub(crate) Uri);
+
+impl LinkUrl {
+    pub(crate) fn host_and_port(&self) -> &str {
+        self.0.authority().expect("checked when it was parsed").as_str()
+    }
+}
+
+impl TryFrom<String> for LinkUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is_bare = |uri: &Uri| uri.port().is_some() && uri.path() == "/" && !text.contains(['@', '?']);
+        match text.parse::<Uri>() {
+            Ok(uri) if uri.scheme_str() == Some("https") => {
+                Err("`https` links are not supported in this release".into())
+            }
+            Ok(uri) if uri.scheme_str() == Some("http") && is_bare(&uri) => Ok(Self(uri)),
+            _ => {
+                Err("a link's URL is `http://HOST:PORT`, with the other router's `routing.listen` port"
+                    .into())
+            }
+        }
+    }
+}
+
+impl From<LinkUrl> for String {
+    fn from(url: LinkUrl) -> String {
+        format!("http://{}", url.host_and_port())
+    }
+}

@@ -1,0 +1,141 @@
+//! The route table, by path vectors. No I/O.
+//!
+//! Each neighbour tells us its best path to every router. A path that already holds our name is
+//! ignored, so no route ever loops, whatever the shape of the network.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use apus_message::{NameError, RouterName, TopicPattern};
+use apus_proto::route as wire;
+
+pub(crate) const MAX_ROUTERS: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct LinkId(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Route {
+    pub link: LinkId,
+    /// From the neighbour to the router that it leads to.
+    pub path: Vec<RouterName>,
+    pub cost: u64,
+    /// Changes when any link on the way is made anew, which is when packets may have been lost.
+    pub stamp: u64,
+    pub interest: Vec<TopicPattern>,
+}
+
+impl Route {
+    pub fn to_wire(&self, here: &RouterName) -> wire::Route {
+        wire::Route {
+            path: [here].into_iter().chain(&self.path).map(ToString::to_string).collect(),
+            cost: self.cost,
+            stamp: self.stamp,
+            interest: self.interest.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+struct Neighbour {
+    cost: u32,
+    routes: BTreeMap<RouterName, Arc<Route>>,
+}
+
+pub(crate) struct Table {
+    here: RouterName,
+    links: BTreeMap<LinkId, Neighbour>,
+}
+
+fn parse_all<T: std::str::FromStr>(texts: &[String]) -> Result<Vec<T>, T::Err> {
+    texts.iter().map(|text| text.parse()).collect()
+}
+
+impl Table {
+    pub fn new(here: RouterName) -> Self {
+        Self { here, links: BTreeMap::new() }
+    }
+
+    pub fn add_link(&mut self, link: LinkId, cost: u32) {
+        self.links.insert(link, Neighbour { cost, routes: BTreeMap::new() });
+    }
+
+    /// Returns the routers whose best route may have changed.
+    pub fn remove_link(&mut self, link: LinkId) -> Vec<RouterName> {
+        self.links.remove(&link).map(|neighbour| neighbour.routes.into_keys().collect()).unwrap_or_default()
+    }
+
+    /// Returns the routers whose best route may have changed. A malformed update changes nothing.
+    pub fn update(&mut self, link: LinkId, update: &wire::RouteUpdate) -> Result<Vec<RouterName>, NameError> {
+        let Some(neighbour) = self.links.get_mut(&link) else { return Ok(Vec::new()) };
+        let from_wire = |route: &wire::Route| {
+            let path: Vec<RouterName> = parse_all(&route.path)?;
+            let router = path.last().ok_or(NameError::Empty)?.clone();
+            let (cost, stamp) =
+                (route.cost.saturating_add(neighbour.cost.into()), route.stamp.wrapping_add(link.0));
+            Ok((router, Route { link, path, cost, stamp, interest: parse_all(&route.interest)? }))
+        };
+        let announced: Vec<_> = update.announced.iter().map(from_wire).collect::<Result<_, NameError>>()?;
+        let mut changed: Vec<RouterName> = parse_all(&update.withdrawn)?;
+        changed.iter().for_each(|router| drop(neighbour.routes.remove(router)));
+        for (router, route) in announced {
+            neighbour.routes.remove(&router);
+            if !route.path.contains(&self.here) && neighbour.routes.len() < MAX_ROUTERS {
+                neighbour.routes.insert(router.clone(), Arc::new(route));
+            }
+            changed.push(router);
+        }
+        Ok(changed)
+    }
+
+    pub fn best(&self, router: &RouterName) -> Option<&Arc<Route>> {
+        let routes = self.links.values().filter_map(|neighbour| neighbour.routes.get(router));
+        routes.min_by_key(|route| (route.cost, route.path.len(), &route.path, route.link))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn announce(path: &[&str], cost: u64) -> wire::RouteUpdate {
+        let route =
+            wire::Route { path: path.iter().map(|&name| name.into()).collect(), cost, ..Default::default() };
+        wire::RouteUpdate { announced: vec![route], withdrawn: Vec::new() }
+    }
+
+    fn table() -> Table {
+        let mut table = Table::new("a".parse().unwrap());
+        table.add_link(LinkId(1), 1);
+        table.add_link(LinkId(2), 5);
+        table
+    }
+
+    fn best_to_c(table: &Table) -> Option<(LinkId, u64)> {
+        table.best(&"c".parse().unwrap()).map(|route| (route.link, route.cost))
+    }
+
+    #[test]
+    fn the_cheapest_path_wins_and_the_next_takes_over() {
+        let mut table = table();
+        table.update(LinkId(1), &announce(&["b", "c"], 1)).unwrap();
+        table.update(LinkId(2), &announce(&["c"], 0)).unwrap();
+        assert_eq!(best_to_c(&table), Some((LinkId(1), 2)));
+
+        assert_eq!(table.remove_link(LinkId(1)), ["c".parse().unwrap()]);
+        assert_eq!(best_to_c(&table), Some((LinkId(2), 5)));
+    }
+
+    #[test]
+    fn a_path_through_this_router_withdraws_the_one_before_it() {
+        let mut table = table();
+        table.update(LinkId(1), &announce(&["b", "c"], 1)).unwrap();
+        table.update(LinkId(1), &announce(&["b", "a", "c"], 2)).unwrap();
+        assert_eq!(best_to_c(&table), None);
+    }
+
+    #[test]
+    fn a_malformed_update_is_refused() {
+        assert_eq!(table().update(LinkId(1), &announce(&[], 0)), Err(NameError::Empty));
+        assert!(table().update(LinkId(1), &announce(&["b\nc"], 0)).is_err());
+    }
+}
