@@ -1,0 +1,18 @@
+//! One module for each command, and what they share.
+
+pub mod check;
+mod connect;
+pub mod demo;
+pub mod forget;
+mod lines;
+pub mod lookup;
+pub mod output;
+pub mod receive;
+mod render;
+pub mod run;
+pub mod send;
+pub mod show;
+mod signals;
+
+/// An error is printed, and ends the process with status 1.
+pub type Outcome<T = ()> = Result<T, apus_kernel::BoxError>;

@@ -1,0 +1,82 @@
+//! `apus run`: a router in the foreground, logging to standard error.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use apus::Config;
+use apus_kernel::Kernel;
+use apus_kernel::facts::ListenerBound;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::EnvFilter;
+
+use super::Outcome;
+use super::signals::StopSignals;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The configuration file. Without one: router1 on loopback, with auto-create and ./apus-data
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Stop when standard input ends, so that the routers of `apus demo` cannot outlive it
+    #[arg(long, hide = true)]
+    stop_with_stdin: bool,
+}
+
+pub async fn execute(arguments: Arguments) -> Outcome {
+    start_logging()?;
+    // Caught first, so that a signal during recovery is acted on afterwards instead of being fatal.
+    let mut stop = StopSignals::catch()?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut config = match &arguments.config {
+        Some(file) => Config::load(file)?,
+        None => Config::standalone(&std::env::current_dir()?),
+    };
+    let mut kernel = apus::start(&config).await?;
+    let listeners = kernel.context().bus().all::<ListenerBound>();
+    let ports: String =
+        listeners.iter().map(|bound| format!(" {}={}", bound.section, bound.address)).collect();
+    tracing::info!("router {} is ready{ports}", config.router());
+
+    let (mut stdin, mut sink) = (tokio::io::stdin(), tokio::io::sink());
+    let failure = loop {
+        tokio::select! {
+            cause = kernel.failure() => break Some(cause),
+            () = stop.next() => break None,
+            _ = tokio::io::copy(&mut stdin, &mut sink), if arguments.stop_with_stdin => break None,
+            _ = hangup.recv() => match reload(&mut kernel, &mut config, arguments.config.as_deref()) {
+                Ok(()) => tracing::info!("reloaded the configuration"),
+                Err(error) => tracing::error!("the reload is refused, and nothing has changed: {error}"),
+            },
+        }
+    };
+    tokio::select! {
+        () = kernel.stop() => tracing::info!("router {} has stopped", config.router()),
+        () = stop.next() => return Err("stopped at once, on a second signal".into()),
+    }
+    failure.map_or(Ok(()), |cause| Err(cause.into()))
+}
+
+fn start_logging() -> Outcome {
+    let filter =
+        EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).with_env_var("APUS_LOG");
+    tracing_subscriber::fmt()
+        .with_env_filter(filter.from_env().map_err(|error| format!("APUS_LOG: {error}"))?)
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        // It would report a closed standard error on standard error, and panic.
+        .log_internal_errors(false)
+        .try_init()
+}
+
+fn reload(kernel: &mut Kernel, current: &mut Config, file: Option<&Path>) -> Outcome {
+    let next = Config::load(file.ok_or("the router was started without `--config`")?)?;
+    let fixed = current.needs_restart_for(&next);
+    if !fixed.is_empty() {
+        return Err(format!("only a restart can change `{}`", fixed.join("`, `")).into());
+    }
+    kernel.reload(&next.settings());
+    *current = next;
+    Ok(())
+}

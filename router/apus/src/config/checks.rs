@@ -1,0 +1,100 @@
+//! What no single settings type can check by itself.
+
+use std::net::SocketAddr;
+
+use apus_kernel::{RouterSettings, check_exposure};
+
+use super::error::Problem;
+use super::keys::Keys;
+use super::tree::Node;
+
+/// Keys whose meaning is settled, but which this release cannot act on. `*` is any name.
+const UNSUPPORTED: [&[&str]; 11] = [
+    &["tls"],
+    &["management"],
+    &["bridges"],
+    &["amqp", "tls"],
+    &["grpc", "tls"],
+    &["routing", "tls"],
+    &["routing", "static-routes", "*", "via"],
+    &["jndi", "replications"],
+    &["auth", "users"],
+    &["auth", "groups"],
+    &["auth", "routers"],
+];
+
+pub fn refuse_unsupported(root: &Node) -> Result<(), Problem> {
+    UNSUPPORTED.iter().try_for_each(|pattern| refuse(root, pattern))
+}
+
+fn refuse(node: &Node, pattern: &[&str]) -> Result<(), Problem> {
+    let Some((&step, rest)) = pattern.split_first() else {
+        return Err(Problem::at(&[], "not supported in this release; remove the key"));
+    };
+    node.entries()
+        .filter(|&(key, _)| step == "*" || step == key)
+        .try_for_each(|(key, value)| refuse(value, rest).map_err(|problem| problem.under(key)))
+}
+
+pub fn check(keys: &Keys) -> Result<(), Problem> {
+    let ceiling = RouterSettings::MESSAGE_SIZE_CEILING;
+    if keys.max_message_size > ceiling {
+        let problem = format!("{} is above the limit of {ceiling}", keys.max_message_size);
+        return Err(Problem::at(&["max-message-size"], problem));
+    }
+    if keys.data_dir.as_os_str().is_empty() {
+        return Err(Problem::at(&["data-dir"], "expected the path of a directory, found \"\""));
+    }
+    check_listeners(keys)?;
+    check_peers(keys)?;
+    keys.jndi.check().map_err(|(alias, problem)| Problem::at(&["jndi", "aliases", &alias], problem))
+}
+
+fn check_listeners(keys: &Keys) -> Result<(), Problem> {
+    let mut taken: Vec<(&str, SocketAddr)> = Vec::new();
+    for (section, address) in
+        [("amqp", keys.amqp.listen), ("grpc", keys.grpc.listen), ("routing", keys.routing.listen)]
+    {
+        let Some(address) = address else { continue };
+        let key = [section, "listen"];
+        check_exposure(address, keys.auth.allow_anonymous).map_err(|error| Problem::at(&key, error))?;
+        if let Some((other, _)) =
+            taken.iter().find(|&&(_, other)| covers(address, other) || covers(other, address))
+        {
+            let problem =
+                format!("port {} is also that of `{other}.listen`; give each its own", address.port());
+            return Err(Problem::at(&key, problem));
+        }
+        taken.push((section, address));
+    }
+    Ok(())
+}
+
+/// Whether a listener on `bound` takes the connections to `address`. `[::]` takes those of IPv4 too.
+fn covers(bound: SocketAddr, address: SocketAddr) -> bool {
+    let wildcard = bound.ip().is_unspecified() && (bound.is_ipv6() || address.is_ipv4());
+    bound.port() != 0 && bound.port() == address.port() && (wildcard || bound.ip() == address.ip())
+}
+
+fn check_peers(keys: &Keys) -> Result<(), Problem> {
+    let own = keys.router.as_str();
+    let itself = format!("`{own}` is this router; name another");
+    if keys.routing.static_routes.keys().any(|router| router.as_str() == own) {
+        return Err(Problem::at(&["routing", "static-routes", own], itself));
+    }
+    for (name, connector) in &keys.routing.connectors {
+        if name.as_str() == own {
+            return Err(Problem::at(&["routing", "connectors", own], itself));
+        }
+        let url = String::from(connector.url.clone()).replace("localhost", "127.0.0.1");
+        let dialled = url.trim_start_matches("http://").parse::<SocketAddr>().ok();
+        let dials_itself = keys.routing.listen.zip(dialled).is_some_and(|(listen, dialled)| {
+            covers(listen, dialled) && (dialled.ip().is_loopback() || dialled == listen)
+        });
+        if dials_itself {
+            let problem = "this is the router's own `routing.listen`; give that of another router";
+            return Err(Problem::at(&["routing", "connectors", name.as_str(), "url"], problem));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! The top-level keys. Each section's type belongs to its swiftlet.
+
+use std::path::{Path, PathBuf};
+
+use apus_kernel::Size;
+use apus_message::RouterName;
+use apus_swiftlet_amqp::AmqpSettings;
+use apus_swiftlet_grpc::GrpcSettings;
+use apus_swiftlet_jndi::JndiSettings;
+use apus_swiftlet_queues::QueuesSettings;
+use apus_swiftlet_routing::RoutingSettings;
+use apus_swiftlet_store::StoreSettings;
+use apus_swiftlet_topics::TopicsSettings;
+use serde::{Deserialize, Serialize, Serializer};
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Keys {
+    pub router: RouterName,
+    #[serde(default = "default_data_dir", serialize_with = "display_path")]
+    pub data_dir: PathBuf,
+    /// Merged away before this type is read. It is listed so that a misspelling of it is recognised.
+    #[serde(default, rename = "include", skip_serializing)]
+    _include: (),
+    #[serde(default)]
+    pub auto_create: bool,
+    #[serde(default = "default_global")]
+    pub global: bool,
+    #[serde(default = "default_max_message_size")]
+    pub max_message_size: Size,
+    #[serde(default)]
+    pub auth: Auth,
+    #[serde(default)]
+    pub store: StoreSettings,
+    #[serde(default)]
+    pub amqp: AmqpSettings,
+    #[serde(default)]
+    pub grpc: GrpcSettings,
+    #[serde(default)]
+    pub queues: QueuesSettings,
+    #[serde(default)]
+    pub topics: TopicsSettings,
+    #[serde(default)]
+    pub routing: RoutingSettings,
+    #[serde(default)]
+    pub jndi: JndiSettings,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Auth {
+    /// Listeners may bind addresses other than loopback.
+    pub allow_anonymous: bool,
+}
+
+fn default_data_dir() -> PathBuf {
+    "apus-data".into()
+}
+
+fn default_global() -> bool {
+    true
+}
+
+fn default_max_message_size() -> Size {
+    Size::mebibytes(128)
+}
+
+/// Serde refuses a path that is not UTF-8, which the directory of the file may be.
+fn display_path<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}

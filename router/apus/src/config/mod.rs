@@ -1,0 +1,103 @@
+//! The configuration: read from YAML into one tree of text, then into the swiftlets' settings types.
+
+mod checks;
+mod document;
+mod environment;
+mod error;
+mod keys;
+mod reload;
+mod tree;
+mod typed;
+mod yaml;
+
+use std::path::Path;
+use std::rc::Rc;
+
+use apus_kernel::{RouterSettings, Settings};
+use apus_message::RouterName;
+use serde::Deserialize;
+
+use self::document::Document;
+use self::error::Problem;
+use self::keys::Keys;
+use self::tree::{Node, Source};
+pub use error::ConfigError;
+
+/// What `apus run` runs without a file.
+const STANDALONE: &str = "\
+router: router1
+auto-create: true
+amqp: { listen: 127.0.0.1:5672 }
+grpc: { listen: 127.0.0.1:4001 }
+routing: { listen: 127.0.0.1:4100 }
+";
+
+/// A configuration that has passed every check that needs no running router.
+#[derive(Clone, Debug)]
+pub struct Config {
+    keys: Keys,
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        Self::read(Source::load(file)?)
+    }
+
+    /// Relative paths start at `base_dir`.
+    pub fn from_text(yaml: &str, base_dir: &Path) -> Result<Self, ConfigError> {
+        Self::read(Source::new("configuration".into(), yaml, base_dir))
+    }
+
+    /// Router `router1` on the usual loopback ports, with `auto-create`, and its data in `base_dir`.
+    pub fn standalone(base_dir: &Path) -> Self {
+        Self::from_text(STANDALONE, base_dir).expect("the built-in configuration is valid")
+    }
+
+    fn read(source: Source) -> Result<Self, ConfigError> {
+        let mut root = Document::read(Rc::new(source))?;
+        let keys = Self::interpret(&mut root).map_err(|problem| problem.locate(&root))?;
+        Ok(Self { keys })
+    }
+
+    fn interpret(root: &mut Node) -> Result<Keys, Problem> {
+        checks::refuse_unsupported(root)?;
+        environment::expand(root)?;
+        let mut keys = Keys::deserialize(&*root)?;
+        checks::check(&keys)?;
+        keys.data_dir = root.get("data-dir").unwrap_or(root).source.directory.join(&keys.data_dir);
+        Ok(keys)
+    }
+
+    pub fn router(&self) -> &RouterName {
+        &self.keys.router
+    }
+
+    pub fn settings(&self) -> Settings {
+        let keys = self.keys.clone();
+        Settings::new(RouterSettings {
+            name: keys.router,
+            data_dir: keys.data_dir,
+            auto_create: keys.auto_create,
+            global: keys.global,
+            max_message_size: keys.max_message_size,
+            allow_anonymous: keys.auth.allow_anonymous,
+        })
+        .with(keys.store)
+        .with(keys.queues)
+        .with(keys.topics)
+        .with(keys.routing)
+        .with(keys.jndi)
+        .with(keys.amqp)
+        .with(keys.grpc)
+    }
+
+    /// The effective settings, as a file that means the same.
+    pub fn to_yaml(&self) -> String {
+        environment::escape(&yaml::print(&self.keys))
+    }
+
+    /// The keys in which `next` differs and that only a restart can change.
+    pub fn needs_restart_for(&self, next: &Config) -> Vec<String> {
+        reload::fixed_differences(&self.keys, &next.keys)
+    }
+}

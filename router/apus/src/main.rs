@@ -1,0 +1,67 @@
+//! The `apus` command. Results go to standard output, and everything else to standard error.
+
+mod commands;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{Outcome, check, demo, forget, lookup, output, receive, run, send, show};
+
+/// A federated message router that stores what it cannot deliver yet.
+#[derive(Parser)]
+#[command(name = "apus", version, after_help = "To see it at work, run `apus demo`.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a router. SIGHUP reloads its configuration; SIGTERM stops it cleanly
+    Run(run::Arguments),
+    /// Validate a configuration without starting a router
+    Check(check::Arguments),
+    /// Run a three-router network and show store-and-forward at work
+    Demo(demo::Arguments),
+    /// Send one message, or one for each line of standard input
+    Send(send::Arguments),
+    /// Print message bodies, one a line, and acknowledge each once it is written
+    Receive(receive::Arguments),
+    /// Print what a JNDI name resolves to
+    Lookup(lookup::Arguments),
+    /// List a router's queues, routers, connectors, lanes or drops
+    Show(show::Arguments),
+    /// Stop accepting messages for a router that is gone for good
+    Forget(forget::Arguments),
+}
+
+fn execute(command: Command) -> Outcome {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Run(arguments) => run::execute(arguments).await,
+            Command::Check(arguments) => check::execute(&arguments),
+            Command::Demo(arguments) => demo::execute(arguments).await,
+            Command::Send(arguments) => send::execute(arguments).await,
+            Command::Receive(arguments) => receive::execute(arguments).await,
+            Command::Lookup(arguments) => lookup::execute(arguments).await,
+            Command::Show(arguments) => show::execute(arguments).await,
+            Command::Forget(arguments) => forget::execute(arguments).await,
+        }
+    });
+    // A thread may be blocked on standard input or output for good.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn main() -> ExitCode {
+    // A wrong call ends in `parse`, with status 2.
+    match execute(Arguments::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(format!("error: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The commands, the configuration and the native client, tested through the real binary.
+
+mod client;
+mod configuration;
+mod demo;
+mod harness;
+mod messages;
+mod reports;
+mod running;
