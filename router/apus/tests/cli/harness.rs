@@ -10,6 +10,7 @@ use apus_client::Client;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
+use tokio::net::TcpSocket;
 
 pub const DEADLINE: Duration = Duration::from_secs(90);
 
@@ -133,7 +134,9 @@ pub struct Router {
     pub process: Process,
     pub config: PathBuf,
     ready: String,
-    pub directory: TempDir,
+    directory: TempDir,
+    /// Bound but not listening, it keeps others off the gRPC port while the router is down.
+    _reservation: TcpSocket,
 }
 
 impl Router {
@@ -141,20 +144,20 @@ impl Router {
     pub fn start(name: &str, keys: &str) -> Self {
         let directory = TempDir::new().unwrap();
         let config = directory.path().join("router.yaml");
-        let base =
-            format!("router: {name}\nstore: {{ segment-size: 1MiB }}\ngrpc: {{ listen: 127.0.0.1:0 }}\n");
+        let reservation = TcpSocket::new_v4().unwrap();
+        reservation.set_reuseaddr(true).and_then(|()| reservation.bind(([127, 0, 0, 1], 0).into())).unwrap();
+        let grpc = reservation.local_addr().unwrap();
+        let base = format!("router: {name}\nstore: {{ segment-size: 1MiB }}\ngrpc: {{ listen: {grpc} }}\n");
         fs::write(&config, format!("{base}include: [keys.yaml]")).unwrap();
         fs::write(directory.path().join("keys.yaml"), keys).unwrap();
         let mut process = Process::start(apus(&["run", "--config"]).arg(&config));
         let ready = process.logs(&format!("router {name} is ready"));
-        Self { process, config, ready, directory }
+        Self { process, config, ready, directory, _reservation: reservation }
     }
 
     /// Starts it again on the same gRPC port, after it has ended.
     pub fn restart(&mut self) {
         self.process.wait();
-        let config = fs::read_to_string(&self.config).unwrap().replace("127.0.0.1:0", &self.address("grpc"));
-        fs::write(&self.config, config).unwrap();
         self.process = Process::start(apus(&["run", "--config"]).arg(&self.config));
         self.ready = self.process.logs("is ready");
     }
