@@ -13,6 +13,8 @@ use bytes::Bytes;
 use super::*;
 use crate::protocol::{Attach, Credentials, Outcome, Terminus};
 
+type Payload = Result<Vec<u8>, Error>;
+
 /// One connection, with the events that the test has not looked at.
 struct Side {
     engine: Connection,
@@ -61,7 +63,7 @@ impl Side {
         bytes
     }
 
-    fn messages(&mut self) -> Vec<(Option<Receipt>, Result<Vec<u8>, Error>)> {
+    fn messages(&mut self) -> Vec<(Option<Receipt>, Payload)> {
         let message = |event| match event {
             Event::Message { receipt, payload, .. } => (receipt, payload.map(Cow::into_owned)),
             other => panic!("expected a message, but got {other:?}"),
