@@ -1,20 +1,26 @@
-//! Messages, addresses and topic patterns. Nothing here does I/O.
+//! Messages, addresses, topic patterns and selectors. Nothing here does I/O.
 
 mod address;
 mod content;
 mod edit;
+mod handling;
 mod message;
 mod name;
 mod pattern;
+mod pattern_map;
 mod payload;
 mod properties;
 mod section;
+mod selector;
 
 pub use address::{Address, Kind};
 pub use apus_amqp::Value;
 pub use content::{Body, Content};
+pub use handling::Handling;
 pub use message::{Envelope, Message, Timestamp};
 pub use name::{MAX_NAME_BYTES, NameError, QueueName, RouterName};
 pub use pattern::TopicPattern;
+pub use pattern_map::PatternMap;
 pub use properties::{MessageId, Properties};
 pub use section::ContentError;
+pub use selector::{Selector, SelectorError};

@@ -1,0 +1,71 @@
+//! JMS message selectors: parsed and type-checked once, then evaluated on encoded messages.
+
+mod error;
+mod expression;
+mod field;
+mod like;
+mod number;
+mod parser;
+mod token;
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Message;
+pub use error::SelectorError;
+use expression::Expression;
+use field::Fields;
+
+const MAX_SELECTOR_BYTES: usize = 64 * 1024;
+/// How deep parentheses, `NOT` and signs may nest. It bounds the stack that a selector can use.
+const MAX_NESTING: usize = 100;
+
+/// A valid selector. Clones share it, and two are equal if their texts are.
+#[derive(Clone)]
+pub struct Selector(Arc<Parsed>);
+
+struct Parsed {
+    text: Box<str>,
+    condition: Expression,
+}
+
+impl Selector {
+    /// Blank text is no selector, as in JMS.
+    pub fn parse(text: &str) -> Result<Option<Selector>, SelectorError> {
+        if text.len() > MAX_SELECTOR_BYTES {
+            let problem = format!(
+                "expected at most {MAX_SELECTOR_BYTES} bytes, but the selector has {}; shorten it",
+                text.len()
+            );
+            return Err(SelectorError::new(text, text.floor_char_boundary(MAX_SELECTOR_BYTES), problem));
+        }
+        if text.trim().is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Self(Arc::new(Parsed { condition: parser::parse(text)?, text: text.into() }))))
+    }
+
+    /// The text as it was given.
+    pub fn as_str(&self) -> &str {
+        &self.0.text
+    }
+
+    /// Whether the condition is true, rather than false or unknown.
+    pub fn matches(&self, message: &Message) -> bool {
+        self.0.condition.truth(&Fields::of(message)) == Some(true)
+    }
+}
+
+impl PartialEq for Selector {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Selector {}
+
+impl fmt::Debug for Selector {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Selector").field(&self.as_str()).finish()
+    }
+}
