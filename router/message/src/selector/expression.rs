@@ -8,7 +8,8 @@ use super::field::{Field, Fields};
 use super::like::Like;
 use super::number::{Arithmetic, Number};
 
-/// Chains are lists, so that a tree is only as deep as its text is nested.
+/// Chains are lists, so that a tree is only as deep as its text is nested. A `negated` test differs from
+/// `Not` around the test: it too is false for a value of the wrong type.
 pub enum Expression {
     Bool(bool),
     Number(Number),
@@ -18,8 +19,8 @@ pub enum Expression {
     Arithmetic(Box<Self>, Vec<(Arithmetic, Self)>),
     Compare(Comparison, Box<[Self; 2]>),
     Between { negated: bool, value_low_high: Box<[Self; 3]> },
-    In(Box<Self>, BTreeSet<String>),
-    Like(Box<Self>, Box<Like>),
+    In { negated: bool, value: Box<Self>, choices: BTreeSet<String> },
+    Like { negated: bool, value: Box<Self>, pattern: Box<Like> },
     IsNull(Box<Self>),
     Not(Box<Self>),
     And(Vec<Self>),
@@ -97,8 +98,12 @@ impl Expression {
                 comparison.holds(&sides[0].value(fields)?, &sides[1].value(fields)?)
             }
             Self::Between { negated, value_low_high } => between(*negated, value_low_high, fields)?,
-            Self::In(inner, choices) => inner.is_string_that(fields, |text| choices.contains(text))?,
-            Self::Like(inner, like) => inner.is_string_that(fields, |text| like.matches(text))?,
+            Self::In { negated, value, choices } => {
+                value.is_string_that(fields, |text| choices.contains(text) != *negated)?
+            }
+            Self::Like { negated, value, pattern } => {
+                value.is_string_that(fields, |text| pattern.matches(text) != *negated)?
+            }
             Self::IsNull(inner) => inner.value(fields).is_none(),
             Self::Not(inner) => !inner.truth(fields)?,
             Self::And(terms) => decide(false, terms.iter().map(|term| term.truth(fields)))?,
@@ -108,7 +113,7 @@ impl Expression {
     }
 }
 
-/// JMS defines `NOT BETWEEN` by `<` and `>`, so for unlike types it is false, as `BETWEEN` is.
+/// JMS defines `NOT BETWEEN` by `<` and `>`.
 fn between(negated: bool, [value, low, high]: &[Expression; 3], fields: &Fields<'_>) -> Option<bool> {
     let value = value.value(fields)?;
     let bounds = if negated {

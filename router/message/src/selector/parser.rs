@@ -81,24 +81,24 @@ impl<'a> Parser<'a> {
         }
         let is_null_test = self.take("IS");
         let negated = self.take("NOT");
-        let test = if is_null_test {
+        if is_null_test {
             self.require("NULL", "NULL")?;
-            Expression::IsNull(left.into())
+            let test = Expression::IsNull(left.into());
+            Ok(if negated { Expression::Not(test.into()) } else { test })
         } else if self.take("BETWEEN") {
             self.check(&left, start, Type::Number)?;
-            return self.between(left, negated);
+            self.between(left, negated)
         } else if self.take("IN") {
             self.check(&left, start, Type::String)?;
-            Expression::In(left.into(), self.choices()?)
+            Ok(Expression::In { negated, value: left.into(), choices: self.choices()? })
         } else if self.take("LIKE") {
             self.check(&left, start, Type::String)?;
-            Expression::Like(left.into(), self.pattern()?)
+            Ok(Expression::Like { negated, value: left.into(), pattern: self.pattern()? })
         } else if negated {
-            return Err(self.expected("BETWEEN, IN or LIKE"));
+            Err(self.expected("BETWEEN, IN or LIKE"))
         } else {
-            left
-        };
-        Ok(if negated { Expression::Not(test.into()) } else { test })
+            Ok(left)
+        }
     }
 
     fn comparison(&mut self, left: Expression, start: usize, comparison: Comparison) -> Parsed {
