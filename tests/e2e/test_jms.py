@@ -71,8 +71,7 @@ def test_a_full_queue_blocks_a_producer_until_there_is_room(network, limit):
     error, message = network.java("Attempts", hq, destination="orders").ask("relay orders")
     assert error == "ResourceAllocationException"
     assert "`orders` is full" in message
-    # The message that crosses `max-bytes` may still be taken.
-    assert producer.count("confirmed") == hq.queue("orders")["messages"] <= limit.get("max-messages", 6)
+    assert producer.count("confirmed") == hq.queue("orders")["messages"] == 5
 
     consumer = network.java("Consumer", hq, destination="orders").wait_for("received", 50)
     assert_nothing_left(hq)
@@ -86,6 +85,16 @@ def test_messages_of_many_megabytes_cross_a_link_whole(network, shop, hq):
     assert_nothing_left(shop, hq)
     assert_delivered(producer, consumer.finish())
     assert "bytes 12000000:" in receipts(consumer)[0].description
+
+
+def test_each_subscriber_of_a_topic_gets_every_message(network):
+    hq = network.router("hq", topics={"news": {}}, jndi={"aliases": {"headlines": "topic:news"}}).start()
+    subscribers = [network.java("Consumer", hq, line, destination="headlines").wait_for("consuming") for line in LINES]
+
+    producer = network.java("Producer", hq, destination="headlines", count=60).finish()
+
+    for subscriber in subscribers:
+        assert_delivered(producer, subscriber.wait_for("received", 60).finish())
 
 
 def test_an_unknown_queue_or_router_is_refused_by_name_and_the_connection_lives_on(network, hq):
@@ -119,6 +128,7 @@ def test_what_is_not_supported_is_refused_and_neither_hangs_nor_is_ignored(netwo
         "delay orders",
         "subscribe-durably news",
         "subscribe-shared news",
+        "make-temporary topic",
     ]:
         error, message = attempts.ask(attempt)
         assert error.endswith("Exception"), attempt

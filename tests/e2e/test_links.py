@@ -51,15 +51,16 @@ def cut_at_each(network, direction, offsets):
         sent += count
 
     for offset in offsets:
-        link = proxy.connections[-1]
+        earlier = len(proxy.connections)
         proxy.cut_at = (direction, offset)
-        link.cut()
+        proxy.connections[earlier - 1].cut()
         deliver(1)
         # A handshake can be a little shorter than the measured one; then messages lead up to the cut.
         while proxy.cut_at:
             deliver(1)
         deliver(1)
-        assert offset in [connection.passed[direction] for connection in proxy.connections[-3:-1]]
+        assert len(proxy.connections) > earlier + 1
+        assert proxy.connections[earlier].passed[direction] == offset
     deliver(100)
     receiver.close()
     assert_nothing_left(shop, hq)

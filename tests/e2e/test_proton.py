@@ -248,8 +248,11 @@ def test_a_message_beyond_the_size_limit_is_refused_and_others_still_pass(networ
     sender = network.proton(hq).create_sender("orders")
     assert sender.remote_max_message_size == 2**20
 
-    with pytest.raises(LinkDetached, match="max-message-size") as refusal:
-        sender.send(Message(body=bytes(2**21), durable=True))
+    refused = sender.send(Message(body=bytes(2**21), durable=True), error_states=[])
 
-    assert refusal.value.condition == "amqp:link:message-size-exceeded"
-    assert_works(network.proton(hq))
+    assert refused.remote_state == Delivery.REJECTED
+    assert refused.remote.condition.name == "amqp:link:message-size-exceeded"
+    assert "max-message-size" in refused.remote.condition.description
+    sender.send(Message(body="small", durable=True))
+    assert hq.receive("orders", 1) == ["small"]
+    assert_nothing_left(hq)

@@ -1,6 +1,7 @@
 """A router starts on a journal with a damaged end, and refuses one with damage in what it confirmed."""
 
 import re
+from hashlib import sha256
 
 import pytest
 
@@ -22,7 +23,7 @@ def segments(router):
 
 
 def files(router):
-    return {path: path.read_bytes() for path in router.data_dir.rglob("*") if path.is_file()}
+    return {path: sha256(path.read_bytes()).hexdigest() for path in router.data_dir.rglob("*") if path.is_file()}
 
 
 def assert_boots_with_every_message(router):
@@ -50,9 +51,7 @@ def test_a_flipped_bit_in_a_confirmed_body_is_named_and_no_file_is_changed(stopp
     # A checksum covers a whole write, so the offset is that of the write or record with the damage.
     earlier_send = BODIES.index(body) - 20
     assert (intact.index(BODIES[earlier_send].encode()) if earlier_send >= 0 else 0) <= int(offset[1]) <= position
-    assert [
-        path for path in before.keys() | files(stopped).keys() if before.get(path) != files(stopped).get(path)
-    ] == []
+    assert files(stopped) == before
 
     segment.write_bytes(intact)
     assert_boots_with_every_message(stopped)

@@ -86,7 +86,8 @@ def kill_at_random(chance, producer, victims, is_flowing):
             victim.kill()
         victim.start()
     producer.wait_for("confirmed", max(MESSAGES, producer.count("confirmed") + 1)).finish()
-    assert producer.count("in-doubt") <= sum(victim.name == "shop" for victim in victims)
+    (shop,) = {victim for victim in victims if victim.name == "shop"}
+    assert producer.count("in-doubt") <= shop.kills
 
 
 def growth_of(measure):
@@ -115,7 +116,8 @@ def test_kills_of_either_router_lose_nothing_and_repeat_only_what_is_marked(netw
 
     assert_nothing_left(shop, hq)
     assert_delivered(producer, consumer.finish(), consumer_was_cut_off=True)
-    assert 1 < consumer.count("consuming") <= 1 + victims.count(hq)
+    print(f"{consumer.count('received')} deliveries of {producer.count('confirmed')} confirmed messages")
+    assert 1 < consumer.count("consuming") <= 1 + hq.kills
 
 
 def test_kills_of_the_sending_router_never_show_a_live_consumer_a_duplicate(network, shop, hq, chance):

@@ -21,6 +21,7 @@ class Proxy:
         self.silent = False
         # A direction and the number of bytes that pass in it. It is reset once that cut is made.
         self.cut_at = None
+        self._cutting = threading.Lock()
         self._thawed = threading.Event()
         self._thawed.set()
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
@@ -50,7 +51,8 @@ class Proxy:
         with contextlib.suppress(OSError):
             while True:
                 dialler, _ = self._listener.accept()
-                connection = Connection(self, dialler)
+                with self._cutting:
+                    connection = Connection(self, dialler)
                 self.connections.append(connection)
                 connection.thread.start()
 
@@ -93,7 +95,10 @@ class Connection:
                 sink.sendall(data)
                 self.passed[direction] += len(data)
                 if self.passed[direction] == limit:
-                    self._proxy.cut_at = None
+                    # Neither a test nor the next connection may see one of these without the other.
+                    with self._proxy._cutting:
+                        self.cut()
+                        self._proxy.cut_at = None
                     break
         self._proxy._thawed.wait()
         self.cut()

@@ -17,6 +17,7 @@ class Router:
         self.host = host
         self.data_dir = directory / "data"
         self.process = None
+        self.kills = 0
         self.config = {"router": name, "data-dir": "data", "store": {"segment-size": "4MiB"}, **sections}
         for section, port in PORTS.items():
             self.config[section] = {"listen": f"{host}:{port}", **sections.get(section, {})}
@@ -50,6 +51,7 @@ class Router:
     def kill(self):
         self.process.send_signal(signal.SIGKILL)
         self.process.wait()
+        self.kills += 1
         return self
 
     def stop(self):

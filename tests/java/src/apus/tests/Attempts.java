@@ -32,7 +32,7 @@ public final class Attempts {
                     session.createProducer(session.createQueue(name)).send(session.createTextMessage(operation));
                     break;
                 case "relay":
-                    session.createProducer(null).send(session.createQueue(name), session.createTextMessage(operation));
+                    session.createProducer(null).send(session.createQueue(name), Samples.ofSize(session, 0, 10_000));
                     break;
                 case "delay":
                     MessageProducer producer = session.createProducer(session.createQueue(name));
@@ -53,6 +53,9 @@ public final class Attempts {
                     break;
                 case "subscribe-shared":
                     session.createSharedConsumer(session.createTopic(name), "subscription");
+                    break;
+                case "make-temporary":
+                    session.createTemporaryTopic();
                     break;
                 case "unsubscribe":
                     session.unsubscribe(name);
