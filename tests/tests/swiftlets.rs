@@ -81,6 +81,7 @@ async fn start(probes: impl IntoIterator<Item = Probe>) -> Result<Kernel, Kernel
         data_dir: "unused".into(),
         auto_create: false,
         global: true,
+        duplicate_window: 0,
         max_message_size: Size::mebibytes(1),
         allow_anonymous: false,
     });

@@ -7,24 +7,27 @@ pub enum DropReason {
     Expired,
     /// Published to a topic that nobody subscribes to.
     NoSubscriber,
-    /// A non-durable subscription was full.
+    /// A subscription was full, and it or the message was not durable.
     SlowSubscriber,
-    /// Its temporary queue or non-durable subscription had ended.
+    /// Its temporary destination or its subscription had ended.
     DestinationGone,
     /// Non-persistent, and under way to another router when the path broke. It may have arrived.
     NonPersistentInTransit,
     /// Non-persistent, and paged to disk when the router last stopped.
     NonPersistentAtRestart,
+    /// Sent again with a message id that its destination had already accepted.
+    Duplicate,
 }
 
 impl DropReason {
-    pub const ALL: [DropReason; 6] = [
+    pub const ALL: [DropReason; 7] = [
         Self::Expired,
         Self::NoSubscriber,
         Self::SlowSubscriber,
         Self::DestinationGone,
         Self::NonPersistentInTransit,
         Self::NonPersistentAtRestart,
+        Self::Duplicate,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -35,6 +38,7 @@ impl DropReason {
             Self::DestinationGone => "destination-gone",
             Self::NonPersistentInTransit => "non-persistent-in-transit",
             Self::NonPersistentAtRestart => "non-persistent-at-restart",
+            Self::Duplicate => "duplicate",
         }
     }
 }

@@ -16,11 +16,14 @@ pub struct RouterSettings {
     pub auto_create: bool,
     pub global: bool,
     pub max_message_size: Size,
+    /// How many message ids are remembered, to recognise a client's resend. Zero turns that off.
+    pub duplicate_window: u32,
     /// `auth.allow-anonymous`: listeners may bind addresses other than loopback.
     pub allow_anonymous: bool,
 }
 
 impl RouterSettings {
+    pub const DEFAULT_DUPLICATE_WINDOW: u32 = 100_000;
     /// The highest `max-message-size`, and so the most that any router takes from another.
     pub const MESSAGE_SIZE_CEILING: Size = Size::mebibytes(1024);
 }

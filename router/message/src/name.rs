@@ -123,8 +123,8 @@ impl QueueName {
         self.0.starts_with(Self::TEMPORARY_PREFIX)
     }
 
-    /// Only the router itself makes queues with such names.
-    pub fn is_reserved(&self) -> bool {
-        self.is_temporary() || self.0.starts_with("sys$")
+    /// Only the router itself makes queues and topics with such names.
+    pub fn is_reserved(name: &str) -> bool {
+        name.starts_with(Self::TEMPORARY_PREFIX) || name.starts_with("sys$")
     }
 }

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
 use apus_amqp::{Connection, Error, Event, LinkId, Open, Receipt, Value, condition};
-use apus_kernel::services::{Position, StoreError, TemporaryQueue};
+use apus_kernel::services::{Position, StoreError, TemporaryDestination};
 use apus_message::{Message, Timestamp};
 
 use crate::Shared;
@@ -28,7 +28,7 @@ pub struct Client {
     pub inlets: Inlets,
     pub outlets: Outlets,
     /// Each lives as long as the link that asked for it.
-    pub temporaries: BTreeMap<LinkId, Box<dyn TemporaryQueue>>,
+    pub temporaries: BTreeMap<LinkId, Box<dyn TemporaryDestination>>,
     pub id: Option<ClientId>,
     pub farewells: VecDeque<Farewell>,
 }

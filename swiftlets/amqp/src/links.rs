@@ -77,7 +77,7 @@ impl Client {
             return Err(unsupported("a temporary topic"));
         }
         if terminus.dynamic {
-            let queue = self.shared.queues.create_temporary().map_err(refused)?;
+            let queue = self.shared.queues.create_temporary(apus_message::Kind::Queue).map_err(refused)?;
             terminus.address = Some(queue.address().without_kind());
             return Ok(Some(self.temporaries.entry(link).or_insert(queue).address().clone()));
         }
@@ -94,8 +94,8 @@ impl Client {
         let may_be_own = address.kind != Some(Kind::Topic)
             && address.router.as_ref().is_none_or(|router| router == self.shared.context.router());
         match self.temporaries.values().find(|queue| may_be_own && queue.address().name == address.name) {
-            Some(queue) => queue.consumer(),
-            None => self.shared.queues.consumer(address),
+            Some(queue) => queue.consumer(&Default::default()),
+            None => self.shared.queues.consumer(address, &Default::default()),
         }
         .map_err(refused)
     }

@@ -124,7 +124,7 @@ impl Outlets {
                         outlet.deliver(link, self.deliveries.drain(..), &mut self.header, engine, ledger);
                     }
                     Poll::Ready(Taken::Nothing) => engine.finish_drain(link),
-                    Poll::Ready(Taken::Closed) => {
+                    Poll::Ready(Taken::Closed | Taken::Evicted) => {
                         ledger.fault(
                             link,
                             Error::new(condition::RESOURCE_DELETED, "the queue has been deleted"),

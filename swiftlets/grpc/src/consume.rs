@@ -100,7 +100,7 @@ impl ConsumeCall {
                 () = stopping.cancelled() => return Err(status::stopping()),
                 () = responses.closed() => return Ok(()),
                 Some((taken, place)) = next_batch => match taken {
-                    Taken::Closed => return Err(Status::not_found("the queue has been deleted")),
+                    Taken::Closed | Taken::Evicted => return Err(Status::not_found("the queue has been deleted")),
                     _ => place.send(self.hand_out(&mut deliveries)),
                 },
             }

@@ -32,8 +32,8 @@ pub async fn lookup(queues: &dyn Queues, name: &str) -> Result<LookupResponse, S
 }
 
 async fn ask(queues: &dyn Queues, name: &str) -> Result<Message, Status> {
-    let reply_queue = queues.create_temporary().map_err(status::refused)?;
-    let mut replies = reply_queue.consumer().map_err(status::refused)?;
+    let reply_queue = queues.create_temporary(apus_message::Kind::Queue).map_err(status::refused)?;
+    let mut replies = reply_queue.consumer(&Default::default()).map_err(status::refused)?;
     replies.set_credit(1);
 
     let properties = Properties {

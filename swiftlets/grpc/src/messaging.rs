@@ -75,8 +75,10 @@ impl Messaging for MessagingApi {
         let Some(consume_request::Kind::Open(open)) = first(&mut requests).await?.kind else {
             return Err(status::not_opened());
         };
-        let consumer =
-            self.queues.consumer(&status::parse_address(&open.address)?).map_err(status::refused)?;
+        let consumer = self
+            .queues
+            .consumer(&status::parse_address(&open.address)?, &Default::default())
+            .map_err(status::refused)?;
 
         let opened = consume_response::Kind::Opened(ConsumerOpened {});
         let (responses, stream) = responses::channel(ConsumeResponse { kind: Some(opened) });

@@ -7,10 +7,15 @@ use tonic::{Code, Status};
 pub fn refused(refusal: Refusal) -> Status {
     let code = match &refusal {
         Refusal::InvalidName(_) => Code::InvalidArgument,
-        Refusal::UnknownDestination { .. } | Refusal::UnknownRouter(_) => Code::NotFound,
-        Refusal::QueueFull { .. } | Refusal::Store(StoreError::Full) => Code::ResourceExhausted,
+        Refusal::UnknownDestination { .. } | Refusal::UnknownRouter(_) | Refusal::UnknownSubscription(_) => {
+            Code::NotFound
+        }
+        Refusal::QueueFull { .. } | Refusal::LimitReached(_) | Refusal::Store(StoreError::Full) => {
+            Code::ResourceExhausted
+        }
         Refusal::TooLarge { .. } => Code::OutOfRange,
         Refusal::NotPermitted(_) => Code::PermissionDenied,
+        Refusal::InUse(_) => Code::FailedPrecondition,
         Refusal::Unsupported(_) => Code::Unimplemented,
         Refusal::Store(_) => Code::Unavailable,
     };

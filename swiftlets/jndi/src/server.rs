@@ -1,16 +1,15 @@
 //! Serves `sys$jndi` for clients and `swiftmq.jndi` for other routers.
 
 use std::collections::HashMap;
-use std::future::poll_fn;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::task::Poll;
 use std::time::Duration;
 
 use apus_kernel::facts::{RouteUp, RouterKnown};
 use apus_kernel::services::{
-    Consumer, LOOKUP_TOPIC, Limits, Origin, Outcome, Queues, Refusal, Taken, TemporaryQueue, WhenFull,
+    Consumer, ConsumerOptions, LOOKUP_TOPIC, Limits, Origin, Outcome, Queues, Refusal, TemporaryDestination,
+    WhenFull,
 };
 use apus_kernel::{BoxError, Context, Size};
 use apus_message::{Address, Content, Envelope, Kind, Message, MessageId, QueueName, RouterName, Timestamp};
@@ -37,7 +36,7 @@ pub(crate) struct Server {
     names: Arc<Names>,
     topic: Address,
     /// Where other routers send their answers.
-    answers: Box<dyn TemporaryQueue>,
+    answers: Box<dyn TemporaryDestination>,
     questions: Mutex<HashMap<MessageId, watch::Sender<FanOut>>>,
     last_question: AtomicU64,
     fan_outs: Arc<Semaphore>,
@@ -48,11 +47,7 @@ async fn consume<F: Future<Output = ()>>(mut consumer: Box<dyn Consumer>, handle
     let mut deliveries = Vec::new();
     loop {
         consumer.set_credit(256);
-        let take = poll_fn(|cx| match consumer.poll_take(cx, &mut deliveries) {
-            Poll::Ready(Taken::Nothing) => Poll::Pending,
-            other => other,
-        });
-        if take.await == Taken::Closed {
+        if !consumer.take(&mut deliveries).await {
             return;
         }
         for delivery in deliveries.drain(..) {
@@ -80,14 +75,16 @@ impl Server {
             context: context.clone(),
             names,
             topic: Address::topic(&LOOKUP_TOPIC.parse()?),
-            answers: queues.create_temporary()?,
+            answers: queues.create_temporary(Kind::Queue)?,
             questions: Mutex::default(),
             last_question: AtomicU64::new(0),
             fan_outs: Arc::new(Semaphore::new(MAX_FAN_OUTS)),
             queues,
         });
         let requests = server.queues.serve(QueueName::LOOKUP.parse()?, REQUEST_LIMITS);
-        let (questions, answers) = (server.queues.consumer(&server.topic)?, server.answers.consumer()?);
+        let plain = ConsumerOptions::default();
+        let (questions, answers) =
+            (server.queues.consumer(&server.topic, &plain)?, server.answers.consumer(&plain)?);
         context.spawn(async move {
             tokio::join!(
                 consume(requests, |request| server.serve_client(request)),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use apus_kernel::BoxError;
 use apus_kernel::services::{Change, Position, QueueId, Store};
+use bytes::Bytes;
 use prost::Message;
 
 use crate::queue::Role;
@@ -13,7 +14,7 @@ const OFFERS: &str = "queues/offer/";
 
 #[derive(Clone, PartialEq, Message)]
 struct Definition {
-    /// A queue's name, or a lane's key.
+    /// A queue's name, a lane's key or a subscription's label.
     #[prost(string, tag = 1)]
     name: String,
     #[prost(bool, tag = 2)]
@@ -21,6 +22,9 @@ struct Definition {
     /// It comes from the configuration, and goes once it is empty and no longer listed there.
     #[prost(bool, tag = 3)]
     configured: bool,
+    /// The topic manager's own record.
+    #[prost(bytes = "bytes", optional, tag = 4)]
+    subscription: Option<Bytes>,
 }
 
 pub(crate) struct Recovered {
@@ -32,11 +36,13 @@ pub(crate) struct Recovered {
 
 /// Nothing for a queue that ends with the router.
 pub(crate) fn define(id: QueueId, role: &Role, configured: bool) -> Option<Change> {
-    let definition = match role {
-        Role::Named(name) => Definition { name: name.to_string(), is_lane: false, configured },
-        Role::Lane(key) => Definition { name: key.clone(), is_lane: true, configured },
-        Role::Private(_) | Role::Subscription(_) => return None,
+    let (name, subscription) = match role {
+        Role::Named(name) => (name.to_string(), None),
+        Role::Lane(key) => (key.clone(), None),
+        Role::Subscription { label, definition } => (label.clone(), Some(definition.clone()?)),
+        Role::Private(_) => return None,
     };
+    let definition = Definition { name, is_lane: matches!(role, Role::Lane(_)), configured, subscription };
     Some(Change::Put { key: format!("{DEFINITIONS}{}", id.0), value: definition.encode_to_vec().into() })
 }
 
@@ -54,11 +60,15 @@ pub(crate) fn offer(id: QueueId, through: Position) -> Change {
 
 pub(crate) fn recover(store: &dyn Store) -> Result<Vec<Recovered>, BoxError> {
     let offers: BTreeMap<_, _> = store.records(OFFERS).into_iter().collect();
-    let recover = |(key, value): (String, bytes::Bytes)| {
-        let Definition { name, is_lane, configured } = Definition::decode(value)?;
+    let recover = |(key, value): (String, Bytes)| {
+        let Definition { name, is_lane, configured, subscription } = Definition::decode(value)?;
         Ok(Recovered {
             id: QueueId(key.parse()?),
-            role: if is_lane { Role::Lane(name) } else { Role::Named(name.parse()?) },
+            role: match subscription {
+                definition @ Some(_) => Role::Subscription { label: name, definition },
+                None if is_lane => Role::Lane(name),
+                None => Role::Named(name.parse()?),
+            },
             configured,
             offered: Position(offers.get(&key).cloned().map_or(Ok(0), u64::decode)?),
         })

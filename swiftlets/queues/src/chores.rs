@@ -1,4 +1,5 @@
-//! The work of a queue that waits for the disk or for `dlq`. Each runs as a task while there is any.
+//! The work of a queue that waits: for the disk, for the clock, or for its dead-letter queue. Each
+//! runs as a task while there is any.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
@@ -6,34 +7,50 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_kernel::DropReason;
-use apus_kernel::services::{Change, Commit, DeadLetter, Position, Queues, StoredMessage};
-use apus_message::Timestamp;
+use apus_kernel::services::{
+    Change, Commit, DeadLetter, Position, Queues, Read, Refusal, Sender, StoredMessage,
+};
+use apus_message::{Address, Message, Timestamp};
 
+use crate::manager::Manager;
 use crate::queue::Queue;
+use crate::sender::QueueSender;
+use crate::state::{Doomed, Purpose};
 
 const READ_BYTES: u64 = 1 << 20;
 /// A failed read may be for want of descriptors, and a refused move for want of disk: both can pass.
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
+/// Deadlines are wall-clock times, and that clock can be set.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
+/// Reads once all commits so far are synced, and lets `digest` work on the result off the async threads.
 /// `None` once the store has ended.
-async fn read(queue: &Queue, numbers: RangeInclusive<Position>) -> Option<Vec<StoredMessage>> {
-    queue.store.synced(*numbers.end()).await.ok()?;
+pub(crate) async fn read<T: Send + 'static>(
+    queue: &Arc<Queue>,
+    (priority, numbers): (u8, RangeInclusive<Position>),
+    expired_by: Option<Timestamp>,
+    digest: impl FnOnce(Vec<StoredMessage>) -> T + Clone + Send + 'static,
+) -> Option<T> {
+    queue.store.synced(queue.store.written()).await.ok()?;
     loop {
-        let (store, id, numbers) = (queue.store.clone(), queue.id, numbers.clone());
-        match tokio::task::spawn_blocking(move || store.read(id, numbers, READ_BYTES)).await.ok()? {
-            Ok(stored) => {
-                for error in stored.iter().filter_map(|stored| stored.message.as_ref().err()) {
-                    tracing::error!(
-                        "a message of `{}` is kept but cannot be delivered: {error}",
-                        queue.label()
-                    );
-                }
-                return Some(stored);
+        let read =
+            Read { queue: queue.id, priority, numbers: numbers.clone(), max_bytes: READ_BYTES, expired_by };
+        let (queue, digest) = (queue.clone(), digest.clone());
+        let attempt = tokio::task::spawn_blocking(move || {
+            let label = queue.label();
+            let stored = queue.store.read(&read);
+            let stored = stored
+                .inspect_err(|error| tracing::error!("cannot read `{label}`, and will try again: {error}"))
+                .ok()?;
+            for error in stored.iter().filter_map(|stored| stored.message.as_ref().err()) {
+                tracing::error!("a message of `{label}` is kept but cannot be delivered: {error}");
             }
-            Err(error) => tracing::error!("cannot read `{}`, and will try again: {error}", queue.label()),
+            Some(digest(stored))
+        });
+        match attempt.await.ok()? {
+            Some(digested) => return Some(digested),
+            None => tokio::time::sleep(RETRY_PAUSE).await,
         }
-        tokio::time::sleep(RETRY_PAUSE).await;
     }
 }
 
@@ -41,56 +58,102 @@ pub(crate) async fn page_in(queue: Arc<Queue>) {
     loop {
         let load = {
             let mut locked = queue.locked.lock();
-            let load = locked.state.next_load();
+            let load = locked.state.begin_load();
             locked.paging = load.is_some();
             load
         };
         let Some(load) = load else { return };
-        let Some(stored) = read(&queue, load.numbers()).await else { return };
-        queue.update(|state, _| state.loaded(&load, stored));
+        let (sweep_time, wanted, store, id) = (
+            (load.purpose == Purpose::Sweep).then(Timestamp::now),
+            load.clone(),
+            queue.store.clone(),
+            queue.id,
+        );
+        let digest = move |stored| (wanted.sift(stored), sweep_time.and_then(|_| store.earliest_expiry(id)));
+        let Some((loaded, expiry)) =
+            read(&queue, (load.priority, load.numbers.clone()), sweep_time, digest).await
+        else {
+            return;
+        };
+        queue.update(|state, effects| {
+            state.loaded(&load, loaded, effects);
+            state.note_expiry(expiry);
+        });
     }
 }
 
-/// Moves doomed messages to `dlq`, each in one commit. While `dlq` is full they stay where they are.
+pub(crate) async fn watch_clock(queue: Arc<Queue>) {
+    loop {
+        let alarm = {
+            let mut locked = queue.locked.lock();
+            locked.alarm = locked.state.next_deadline();
+            locked.alarm
+        };
+        let Some(alarm) = alarm else { return };
+        let sleep = LONGEST_SLEEP.min(Duration::from_millis(alarm.0.saturating_sub(Timestamp::now().0)));
+        if tokio::time::timeout(sleep, queue.alarm_changed.notified()).await.is_err() {
+            queue.update(|_, _| ());
+        }
+    }
+}
+
+/// Moves doomed messages, each in one commit. While their target is full they stay where they are.
 pub(crate) async fn bury(queue: Arc<Queue>) {
     let Some(manager) = queue.manager.upgrade() else { return };
-    let mut sender = manager.dead_letter_sender();
     loop {
-        let next = {
+        let (doomed, target) = {
             let mut locked = queue.locked.lock();
-            locked.burying = !locked.state.doomed.is_empty();
-            let state = &locked.state;
-            let first = state.doomed.front();
-            first.map(|(slot, reason)| {
-                (slot.number, state.placement(slot.storage), slot.message.clone(), reason.clone())
-            })
+            locked.burying = locked.state.has_doomed();
+            (locked.state.first_doomed(), locked.state.policy.dead_lettering.queue.clone())
         };
-        let Some((number, placement, mut message, reason)) = next else { return };
-        if message.is_none() {
-            let Some(stored) = read(&queue, number..=number).await else { return };
-            message = stored.into_iter().next().and_then(|stored| stored.message.ok());
+        let Some(mut doomed) = doomed else { return };
+        if let Some(placement) = doomed.placement.filter(|_| doomed.message.is_none()) {
+            let first =
+                |stored: Vec<StoredMessage>| stored.into_iter().next().and_then(|stored| stored.message.ok());
+            let Some(message) =
+                read(&queue, (placement.priority, doomed.number..=doomed.number), None, first).await
+            else {
+                return;
+            };
+            doomed.message = message;
         }
-        let Some(message) = message else {
-            queue.update(|state, _| state.doomed.pop_front());
+        let Some(message) = doomed.message.take() else {
+            queue.update(|state, _| state.pass_over_doomed());
             continue;
         };
-        if message.envelope.is_expired(Timestamp::now()) {
-            queue.update(|state, effects| state.discard_doomed(DropReason::Expired, effects));
-            continue;
+        let mut moved = dead_letter(&manager, &queue, target.as_ref(), &doomed, &message).await;
+        if let (Some(target), Err(refusal)) = (target, &moved)
+            && !matches!(refusal, Refusal::Store(_))
+        {
+            doomed.reason =
+                format!("{}; `{}` did not take it: {refusal}", doomed.reason, target.without_kind());
+            moved = dead_letter(&manager, &queue, None, &doomed, &message).await;
         }
-
-        let destination = message.envelope.topic.as_deref().unwrap_or(queue.label()).into();
-        let why = DeadLetter { reason, origin: queue.context.router().clone(), destination };
-        let mut batch = VecDeque::from([manager.dead_letter(&message, &why)]);
-        let mut remove_here = |_, commit: &mut Commit| {
-            commit.extend(placement.map(|from| Change::Remove { from, numbers: vec![number] }));
-        };
-        match poll_fn(|cx| sender.poll_send_with(cx, &mut batch, &mut remove_here)).await {
-            Ok(_) => queue.update(|state, effects| state.buried(effects)).0,
+        match moved {
+            Ok(()) => queue.update(|state, effects| state.buried(effects)).0,
             Err(refusal) => {
-                tracing::warn!("cannot move a message of `{}` to `dlq` yet: {refusal}", queue.label());
+                tracing::warn!("cannot dead-letter a message of `{}` yet: {refusal}", queue.label());
                 tokio::time::sleep(RETRY_PAUSE).await;
             }
         }
+        tokio::task::coop::consume_budget().await;
     }
+}
+
+async fn dead_letter(
+    manager: &Arc<Manager>,
+    queue: &Queue,
+    target: Option<&Address>,
+    doomed: &Doomed,
+    message: &Message,
+) -> Result<(), Refusal> {
+    let destination = message.envelope.topic.as_deref().unwrap_or(queue.label()).into();
+    let why =
+        DeadLetter { reason: doomed.reason.clone(), origin: queue.context.router().clone(), destination };
+    let mut batch = VecDeque::from([manager.dead_letter(message, &why)]);
+    let mut remove_here = |_, commit: &mut Commit| {
+        commit.extend(doomed.placement.map(|from| Change::Remove { from, numbers: vec![doomed.number] }));
+    };
+    let mut sender = QueueSender::for_dead_letters(manager.clone(), target.cloned());
+    poll_fn(|cx| sender.poll_send_with(cx, &mut batch, &mut remove_here)).await.map(drop)
 }

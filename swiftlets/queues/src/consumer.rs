@@ -3,21 +3,33 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use apus_kernel::services::{Consumer, Delivery, Outcome, Position, Taken};
+use apus_kernel::services::{Consumer, ConsumerOptions, Delivery, Held, Outcome, Position, Refusal, Taken};
 
+use crate::browser::Browser;
 use crate::queue::Queue;
 use crate::state::SeatId;
 
-pub(crate) struct QueueConsumer {
-    queue: Arc<Queue>,
-    seat: SeatId,
+pub(crate) fn attach(queue: Arc<Queue>, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
+    if options.subscription.is_some() {
+        return Err(Refusal::NotPermitted(format!(
+            "`{}` is a queue, and only topics have subscriptions",
+            queue.label()
+        )));
+    }
+    if options.browse {
+        return Ok(Box::new(Browser::new(queue, options.selector.clone())));
+    }
+    match queue.update(|state, _| state.attach(options.selector.clone())).0 {
+        Some(seat) => Ok(Box::new(QueueConsumer { queue, seat })),
+        None => {
+            Err(Refusal::InUse(format!("queue `{}` is exclusive, and has a consumer already", queue.label())))
+        }
+    }
 }
 
-impl QueueConsumer {
-    pub fn attach(queue: Arc<Queue>) -> Box<dyn Consumer> {
-        let (seat, _) = queue.update(|state, _| state.attach());
-        Box::new(Self { queue, seat })
-    }
+struct QueueConsumer {
+    queue: Arc<Queue>,
+    seat: SeatId,
 }
 
 impl Consumer for QueueConsumer {
@@ -31,17 +43,33 @@ impl Consumer for QueueConsumer {
     }
 
     fn settle(&mut self, numbers: &[Position], outcome: Outcome) -> Position {
-        let outcome = match outcome {
-            // There is nowhere further to send it, and it must not vanish.
-            Outcome::Rejected(_) if self.queue.is_dead_letter_queue() => Outcome::Failed,
-            outcome => outcome,
-        };
         self.queue.update(|state, effects| state.settle(self.seat, numbers, &outcome, effects)).1
+    }
+
+    fn hold(&mut self, numbers: &[Position]) -> Box<dyn Held> {
+        let numbers = self.queue.locked.lock().state.hold(self.seat, numbers);
+        Box::new(HeldDeliveries { queue: self.queue.clone(), numbers })
     }
 }
 
 impl Drop for QueueConsumer {
     fn drop(&mut self) {
         self.queue.update(|state, effects| state.detach(self.seat, effects));
+    }
+}
+
+pub(crate) struct HeldDeliveries {
+    pub queue: Arc<Queue>,
+    /// Emptied when they are settled.
+    pub numbers: Vec<Position>,
+}
+
+impl Held for HeldDeliveries {}
+
+impl Drop for HeldDeliveries {
+    fn drop(&mut self) {
+        if !self.numbers.is_empty() {
+            self.queue.update(|state, effects| state.settle_held(&self.numbers, &Outcome::Failed, effects));
+        }
     }
 }

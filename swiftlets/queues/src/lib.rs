@@ -1,16 +1,22 @@
 //! The queue manager, and the one send path: resolve the address, expand it to a set of queues,
 //! reserve room in all of them, commit once.
 
+mod browser;
 mod catalog;
 mod chores;
+mod commit;
 mod consumer;
+mod duplicates;
 mod manager;
+mod policy;
 mod queue;
 mod resolve;
+mod route;
 mod sender;
 mod service;
 mod settings;
 mod state;
+mod transaction;
 
 use std::sync::Arc;
 
@@ -19,7 +25,7 @@ use apus_kernel::{BoxError, Context, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
 use crate::manager::Manager;
-pub use crate::settings::{ConfiguredName, QueueSettings, QueuesSettings};
+pub use crate::settings::{ConsumerMode, QueuePattern, QueueSettings, QueuesSettings};
 
 #[derive(Default)]
 pub struct QueuesSwiftlet {
@@ -47,9 +53,16 @@ impl Swiftlet for QueuesSwiftlet {
         Ok(())
     }
 
+    fn open(&mut self, _context: &Context) {
+        if let Some(manager) = &self.manager {
+            manager.apply_policies();
+        }
+    }
+
     fn reload(&mut self, _context: &Context, settings: &Settings) {
         if let Some(manager) = &self.manager {
             manager.configure(settings);
+            manager.apply_policies();
         }
     }
 

@@ -5,20 +5,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use apus_kernel::facts::QueueDeclared;
-use apus_kernel::services::{
-    Aliases, Expander, Limits, Position, QueueId, Refusal, Store, StoredQueue, Topics,
-};
+use apus_kernel::services::{Aliases, Expander, Position, QueueId, Refusal, Store, StoredQueue, Topics};
 use apus_kernel::{BoxError, Context, RouterSettings, Settings};
-use apus_message::QueueName;
+use apus_message::{PatternMap, QueueName};
 use dashmap::DashMap;
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 
 use crate::catalog;
+use crate::duplicates::{self, Duplicates};
 use crate::queue::{Locked, Queue, Role};
 use crate::settings::{QueueSettings, QueuesSettings};
 use crate::state::{Policy, QueueState};
 
-/// How much of a consumed queue's head, and of its tail, stays in memory.
+/// How much of a queue is read ahead for the consumers of each selector.
 const WINDOW_BYTES: u64 = 4 << 20;
 /// Clients cannot make more queues than this, of all kinds together.
 const MAX_QUEUES: usize = 100_000;
@@ -35,6 +35,8 @@ pub(crate) struct Manager {
     pub context: Context,
     pub store: Arc<dyn Store>,
     pub router: RwLock<RouterSettings>,
+    pub entries: RwLock<PatternMap<QueueSettings>>,
+    pub duplicates: Mutex<Duplicates>,
     pub hooks: RwLock<Hooks>,
     /// Moves whenever an address may have come to mean something else.
     pub generation: AtomicU64,
@@ -45,33 +47,20 @@ pub(crate) struct Manager {
     last_id: AtomicU64,
 }
 
-impl Policy {
-    pub const LANE: Policy = Policy {
-        limits: Limits { max_messages: None, max_bytes: None },
-        max_deliveries: None,
-        global: true,
-        durable: true,
-        in_transit: true,
-        drops_when_full: false,
-    };
-
-    fn named(name: &QueueName, settings: &QueueSettings, router: &RouterSettings) -> Self {
-        Self {
-            limits: Limits { max_messages: settings.max_messages, max_bytes: settings.max_bytes },
-            max_deliveries: settings.max_deliveries.filter(|_| name.as_str() != QueueName::DEAD_LETTER),
-            global: settings.global.unwrap_or(router.global),
-            durable: true,
-            ..Self::default()
-        }
-    }
-}
-
 impl Manager {
     pub fn recover(context: &Context, settings: &Settings) -> Result<Arc<Self>, BoxError> {
+        let store = context.service::<dyn Store>();
+        let mut duplicates =
+            Duplicates::recover(settings.router.duplicate_window, store.records(duplicates::RECORDS))?;
+        let mut beyond_window = Vec::new();
+        duplicates.trim(&mut beyond_window);
+        store.commit(beyond_window);
         let manager = Arc::new_cyclic(|this| Self {
             this: this.clone(),
             context: context.clone(),
-            store: context.service(),
+            store,
+            entries: RwLock::default(),
+            duplicates: Mutex::new(duplicates),
             router: RwLock::new(settings.router.clone()),
             hooks: RwLock::default(),
             generation: AtomicU64::new(0),
@@ -80,20 +69,24 @@ impl Manager {
             configured: Mutex::default(),
             last_id: AtomicU64::new(0),
         });
-        let stored: HashMap<_, _> =
-            manager.store.queues().into_iter().map(|queue| (queue.id, queue)).collect();
+        let mut stored = HashMap::<_, Vec<_>>::new();
+        manager.store.queues().into_iter().for_each(|level| stored.entry(level.id).or_default().push(level));
         for catalog::Recovered { id, role, configured, offered } in catalog::recover(&*manager.store)? {
+            let stored = stored.remove(&id).unwrap_or_default();
             // The offer ran ahead of the journal, into numbers that new messages will get.
-            let held = stored.get(&id).filter(|held| *held.numbers.start() <= offered);
-            let in_doubt = held.map_or(Position(0), |held| offered.min(*held.numbers.end()));
+            let affected = stored.iter().filter(|level| *level.numbers.start() <= offered);
+            let in_doubt = affected.map(|level| offered.min(*level.numbers.end())).max().unwrap_or_default();
             if in_doubt != offered {
                 manager.store.commit(vec![catalog::offer(id, in_doubt)]);
             }
-            let policy = match &role {
-                Role::Named(name) => Policy::named(name, &QueueSettings::default(), &settings.router),
-                _ => Policy::LANE,
+            // The others get theirs from the configuration, before anything happens to them.
+            let policy = if matches!(role, Role::Lane(_)) {
+                Policy::lane()
+            } else {
+                Policy { durable: true, ..Policy::default() }
             };
-            let queue = manager.register(id, role, policy, stored.get(&id), in_doubt);
+            let queue = manager.register(id, role, policy, &stored, in_doubt);
+            queue.locked.lock().state.note_expiry(manager.store.earliest_expiry(id));
             manager.configured.lock().extend(queue.name().filter(|_| configured).cloned());
             manager.last_id.fetch_max(id.0, Ordering::Relaxed);
         }
@@ -103,26 +96,24 @@ impl Manager {
 
     /// Brings the named queues in line with the configuration. No message is ever deleted by this.
     pub fn configure(&self, settings: &Settings) {
-        *self.router.write() = settings.router.clone();
-        let listed = settings.section::<QueuesSettings>().0.into_iter();
-        let mut wanted: HashMap<QueueName, _> = listed.map(|(name, queue)| (name.0, queue)).collect();
-        wanted.entry(QueueName::DEAD_LETTER.parse().expect("it is a valid name")).or_default();
-
         let mut configured = self.configured.lock();
-        for name in wanted.keys().filter(|name| configured.insert((*name).clone())) {
+        let entries = settings.section::<QueuesSettings>().0;
+        let names = entries.keys().map(|entry| entry.0.as_str()).chain([QueueName::DEAD_LETTER]);
+        // An entry with wildcards is no name.
+        let wanted: BTreeSet<QueueName> = names.filter_map(|name| name.parse().ok()).collect();
+        *self.router.write() = settings.router.clone();
+        *self.entries.write() = entries.into_iter().map(|(entry, settings)| (entry.0, settings)).collect();
+
+        for name in wanted.iter().filter(|name| configured.insert((*name).clone())) {
             if let Some(auto_created) = self.named(name.as_str()) {
                 self.store.commit(Vec::from_iter(catalog::define(auto_created.id, &auto_created.role, true)));
             } else {
-                self.create(
-                    Role::Named(name.clone()),
-                    Policy::named(name, &wanted[name], &settings.router),
-                    true,
-                );
+                self.create(Role::Named(name.clone()), self.policy_of(name), true);
             }
         }
         for queue in self.all() {
             let Role::Named(name) = &queue.role else { continue };
-            if configured.contains(name) && !wanted.contains_key(name) {
+            if configured.contains(name) && !wanted.contains(name) && !self.is_permitted(name) {
                 if self.remove(&queue, true) {
                     configured.remove(name);
                     continue;
@@ -131,15 +122,34 @@ impl Manager {
                     "queue `{name}` is no longer configured, but is kept because it holds messages"
                 );
             }
-            let policy =
-                Policy::named(name, &wanted.get(name).cloned().unwrap_or_default(), &settings.router);
-            queue.update(|state, effects| {
-                state.policy = policy;
-                state.wake_senders(effects);
-            });
+            let policy = self.policy_of(name);
             self.context.bus().publish(QueueDeclared { name: name.clone(), global: policy.global });
+            queue.locked.lock().state.policy = policy;
         }
         self.generation.fetch_add(1, Ordering::Release);
+    }
+
+    /// Lets the named queues act on their settings. That may dead-letter to anywhere, so it waits until
+    /// every swiftlet has started.
+    pub fn apply_policies(&self) {
+        for queue in self.all().into_iter().filter(|queue| !matches!(queue.role, Role::Lane(_))) {
+            queue.update(|state, effects| state.set_policy(state.policy.clone(), effects));
+        }
+    }
+
+    fn policy_of(&self, name: &QueueName) -> Policy {
+        // `>` is about applications' queues. A limit on `dlq` has to be asked for by name.
+        let entries = self.entries.read();
+        let settings = match name.as_str() {
+            QueueName::DEAD_LETTER => name.as_str().parse().ok().and_then(|name| entries.get(&name).cloned()),
+            _ => QueueSettings::inherited(&entries, name),
+        };
+        Policy::named(name, settings.unwrap_or_default(), &self.router.read())
+    }
+
+    /// Whether an entry of the configuration matches the name.
+    pub fn is_permitted(&self, name: &QueueName) -> bool {
+        QueueSettings::inherited(&self.entries.read(), name).is_some()
     }
 
     pub fn all(&self) -> Vec<Arc<Queue>> {
@@ -158,16 +168,17 @@ impl Manager {
         if self.by_id.len() < MAX_QUEUES {
             return Ok(());
         }
-        Err(Refusal::NotPermitted(format!("the router has reached its limit of {MAX_QUEUES} queues")))
+        Err(Refusal::LimitReached(format!("the router has reached its limit of {MAX_QUEUES} queues")))
     }
 
     pub fn auto_create(&self, name: &QueueName) -> Result<(), Refusal> {
         let _one_at_a_time = self.configured.lock();
         if self.named(name.as_str()).is_none() {
             self.check_queue_count()?;
-            let policy = Policy::named(name, &QueueSettings::default(), &self.router.read());
+            let policy = self.policy_of(name);
+            let global = policy.global;
             self.create(Role::Named(name.clone()), policy, false);
-            self.context.bus().publish(QueueDeclared { name: name.clone(), global: policy.global });
+            self.context.bus().publish(QueueDeclared { name: name.clone(), global });
             // An address without a kind may have meant a topic until now.
             self.generation.fetch_add(1, Ordering::Release);
         }
@@ -184,7 +195,7 @@ impl Manager {
         if let Some(definition) = catalog::define(id, &role, configured) {
             self.store.commit(vec![definition]);
         }
-        self.register(id, role, policy, None, Position(0))
+        self.register(id, role, policy, &[], Position(0))
     }
 
     fn register(
@@ -192,7 +203,7 @@ impl Manager {
         id: QueueId,
         role: Role,
         policy: Policy,
-        stored: Option<&StoredQueue>,
+        stored: &[StoredQueue],
         in_doubt: Position,
     ) -> Arc<Queue> {
         let state = QueueState::new(id, policy, WINDOW_BYTES, stored, in_doubt);
@@ -202,7 +213,8 @@ impl Manager {
             context: self.context.clone(),
             store: self.store.clone(),
             manager: self.this.clone(),
-            locked: Mutex::new(Locked { state, paging: false, burying: false }),
+            locked: Mutex::new(Locked { state, paging: false, burying: false, alarm: None }),
+            alarm_changed: Notify::new(),
         });
         self.by_id.insert(id, queue.clone());
         if let Some(name) = queue.name() {

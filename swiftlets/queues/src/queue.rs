@@ -1,11 +1,14 @@
 //! Drives one queue's state machine: locks it, and performs its effects.
 
 use std::sync::{Arc, Weak};
+use std::task::Waker;
 
 use apus_kernel::Context;
-use apus_kernel::services::{Position, QueueId, Store};
-use apus_message::{QueueName, Timestamp, TopicPattern};
+use apus_kernel::services::{Position, QueueId, SlowSubscriber, Store};
+use apus_message::{QueueName, Timestamp};
+use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
 
 use crate::catalog;
 use crate::chores;
@@ -18,7 +21,10 @@ pub(crate) enum Role {
     /// Clients send to it by name, but only its owner consumes: a temporary queue, or `sys$jndi`.
     Private(QueueName),
     Lane(String),
-    Subscription(TopicPattern),
+    Subscription {
+        label: String,
+        definition: Option<Bytes>,
+    },
 }
 
 pub(crate) struct Locked {
@@ -26,6 +32,8 @@ pub(crate) struct Locked {
     /// Whether the task for each chore is running.
     pub paging: bool,
     pub burying: bool,
+    /// When the clock's task will next look, if it is running.
+    pub alarm: Option<Timestamp>,
 }
 
 pub(crate) struct Queue {
@@ -35,26 +43,22 @@ pub(crate) struct Queue {
     pub store: Arc<dyn Store>,
     pub manager: Weak<Manager>,
     pub locked: Mutex<Locked>,
+    pub alarm_changed: Notify,
 }
 
 impl Queue {
     pub fn name(&self) -> Option<&QueueName> {
         match &self.role {
             Role::Named(name) | Role::Private(name) => Some(name),
-            Role::Lane(_) | Role::Subscription(_) => None,
+            Role::Lane(_) | Role::Subscription { .. } => None,
         }
     }
 
     pub fn label(&self) -> &str {
         match &self.role {
             Role::Named(name) | Role::Private(name) => name.as_str(),
-            Role::Lane(key) => key,
-            Role::Subscription(pattern) => pattern.as_str(),
+            Role::Lane(label) | Role::Subscription { label, .. } => label,
         }
-    }
-
-    pub fn is_dead_letter_queue(&self) -> bool {
-        self.name().is_some_and(|name| name.as_str() == QueueName::DEAD_LETTER)
     }
 
     /// Runs one step. Also returns the position of what it committed, or zero.
@@ -62,34 +66,66 @@ impl Queue {
         self: &Arc<Self>,
         step: impl FnOnce(&mut QueueState, &mut Effects) -> R,
     ) -> (R, Position) {
-        let (mut locked, mut effects) = (self.locked.lock(), Effects::default());
+        let (mut locked, mut effects) = (self.locked.lock(), Effects::at(Timestamp::now()));
         let result = step(&mut locked.state, &mut effects);
         (result, self.finish(locked, effects))
     }
 
     /// Ends a step. Commits are made under the lock, so that the journal sees them in the queue's order.
     pub fn finish(self: &Arc<Self>, mut locked: MutexGuard<'_, Locked>, mut effects: Effects) -> Position {
-        locked.state.dispatch(Timestamp::now(), &mut effects);
-        let Effects { mut changes, offer, wakes, drops } = effects;
+        locked.state.dispatch(&mut effects);
+        let Effects { mut changes, offer, wakes, drops, fell_behind, .. } = effects;
         changes.extend(offer.map(|through| catalog::offer(self.id, through)));
         let position = if changes.is_empty() { Position(0) } else { self.store.commit(changes) };
         if offer.is_some() {
             locked.state.offered(position);
         }
-        let start_paging = !locked.paging && locked.state.next_load().is_some();
-        let start_burying = !locked.burying && !locked.state.doomed.is_empty();
-        locked.paging |= start_paging;
-        locked.burying |= start_burying;
+        if fell_behind {
+            self.report_slow(&locked.state);
+        }
+        self.start_chores(&mut locked);
         drop(locked);
-
-        if start_paging {
-            self.context.spawn(chores::page_in(self.clone()));
-        }
-        if start_burying {
-            self.context.spawn(chores::bury(self.clone()));
-        }
         drops.into_iter().for_each(|(reason, messages)| self.context.drops().add(reason, messages));
         wakes.into_iter().for_each(|(position, waker)| self.store.wake_when_durable(position, waker));
         position
+    }
+
+    fn start_chores(self: &Arc<Self>, locked: &mut Locked) {
+        if !locked.paging && locked.state.next_load().is_some() {
+            locked.paging = true;
+            self.context.spawn(chores::page_in(self.clone()));
+        }
+        if !locked.burying && locked.state.has_doomed() {
+            locked.burying = true;
+            self.context.spawn(chores::bury(self.clone()));
+        }
+        match (locked.state.next_deadline(), locked.alarm) {
+            (Some(deadline), None) => {
+                locked.alarm = Some(deadline);
+                self.context.spawn(chores::watch_clock(self.clone()));
+            }
+            (Some(deadline), Some(alarm)) if deadline < alarm => self.alarm_changed.notify_one(),
+            (None, Some(_)) if locked.state.deleted => self.alarm_changed.notify_one(),
+            _ => {}
+        }
+    }
+
+    pub fn wait_for_room(&self, locked: &mut Locked, waker: &Waker) {
+        if locked.state.wait_for_room(waker) {
+            self.report_slow(&locked.state);
+        }
+    }
+
+    fn report_slow(&self, state: &QueueState) {
+        let consequence = match state.policy.slow_subscriber.unwrap_or_default() {
+            SlowSubscriber::Block => "publishers on this router wait for it",
+            SlowSubscriber::DropOldest => "its oldest messages make way for new ones",
+            SlowSubscriber::Disconnect => "it is disconnected",
+        };
+        tracing::warn!(
+            "slow subscriber: {} is {} messages behind; {consequence}",
+            self.label(),
+            state.depth().messages
+        );
     }
 }

@@ -1,12 +1,10 @@
 //! From an address to a destination, and from there to the queues that get a copy.
 
-use std::sync::Arc;
-
 use apus_kernel::services::{Destination, Expansion, Origin, Refusal};
 use apus_message::{Address, Kind, QueueName, TopicPattern};
 
 use crate::manager::Manager;
-use crate::queue::Queue;
+use crate::route::Targets;
 
 impl Manager {
     /// Creates the queue on the way, if the configuration says so.
@@ -37,19 +35,24 @@ impl Manager {
             return Ok(Destination::Queue(queue.name().expect("it was found by name").clone()));
         }
         let auto_create = self.router.read().auto_create;
-        if let Some(topics) = hooks.topics.filter(|_| kind != Some(Kind::Queue) && router.is_none()) {
+        let is_temporary = name.starts_with(QueueName::TEMPORARY_PREFIX);
+        let queue = name.parse().ok().filter(|_| may_be_queue && !QueueName::is_reserved(&name));
+        // A temporary topic lives on one router, and is addressed like a queue there.
+        let may_be_topic = is_temporary || (kind != Some(Kind::Queue) && router.is_none());
+        if let Some(topics) = hooks.topics.filter(|_| may_be_topic) {
             let topic: TopicPattern = name.parse()?;
-            let is_implied = auto_create && (!may_be_queue || topic.has_wildcard());
             // What another router publishes is for whoever was allowed to subscribe here.
-            if is_implied || origin == Origin::Routed || topics.is_declared(&topic) {
+            let is_implied =
+                origin == Origin::Routed || (auto_create && (!may_be_queue || topic.has_wildcard()));
+            let is_queue_first = queue.as_ref().is_some_and(|queue| self.is_permitted(queue));
+            if !is_queue_first
+                && (topics.is_declared(&topic) || (is_implied && !QueueName::is_reserved(&name)))
+            {
                 return Ok(Destination::Topic { global: topics.is_global(&topic), topic });
             }
         }
-        if may_be_queue && auto_create {
-            let queue: QueueName = name.parse()?;
-            if !queue.is_reserved() {
-                return self.auto_create(&queue).map(|()| Destination::Queue(queue));
-            }
+        if let Some(queue) = queue.filter(|queue| auto_create || self.is_permitted(queue)) {
+            return self.auto_create(&queue).map(|()| Destination::Queue(queue));
         }
         Err(self.unknown(kind, name))
     }
@@ -64,7 +67,7 @@ impl Manager {
     }
 
     /// The targets in the order in which they are locked. `None` if one has just been deleted.
-    pub fn expand(&self, expansion: Expansion<'_>) -> Result<Option<Vec<Arc<Queue>>>, Refusal> {
+    pub fn expand(&self, expansion: Expansion<'_>) -> Result<Option<Targets>, Refusal> {
         let mut targets = Vec::new();
         match expansion.destination {
             Destination::Queue(name) => {
@@ -73,7 +76,7 @@ impl Manager {
                     let here = self.context.router();
                     return Err(Refusal::NotPermitted(format!("queue `{name}` on `{here}` is not `global`")));
                 }
-                targets.push(queue.id);
+                targets.push(queue.id.into());
             }
             Destination::Topic { topic, .. } if topic.has_wildcard() => {
                 return Err(Refusal::NotPermitted(format!("`{topic}` has a wildcard; publish to one topic")));
@@ -85,8 +88,7 @@ impl Manager {
         if let (Destination::RemoteQueue(_, router), []) = (expansion.destination, targets.as_slice()) {
             return Err(Refusal::UnknownRouter(router.clone()));
         }
-        targets.sort_unstable();
-        targets.dedup();
-        Ok(targets.into_iter().map(|id| self.get(id)).collect())
+        targets.sort_by_key(|target| target.queue);
+        Ok(targets.into_iter().map(|target| Some((self.get(target.queue)?, target.selector))).collect())
     }
 }

@@ -1,42 +1,28 @@
-//! The send path. It runs inline in the caller's task, a batch at a time: lock every target, see how
-//! many messages fit, take journal positions, enqueue. So queue order is journal order.
+//! Plain sends. They run inline in the caller's task, a run of messages to a commit.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 
-use apus_kernel::services::{
-    Accepted, Change, Commit, Destination, Expansion, Origin, Position, Refusal, Sender, StagedBody, WhenFull,
-};
-use apus_kernel::{DropReason, Size};
-use apus_message::{Address, Message};
-use parking_lot::MutexGuard;
+use apus_kernel::Size;
+use apus_kernel::services::{Accepted, Commit, Origin, Refusal, Sender, StagedBody, StoreError, WhenFull};
+use apus_message::{Address, Kind, Message, QueueName};
 
+use crate::commit::{Extent, Obstacle, Plan};
 use crate::manager::Manager;
-use crate::queue::{Locked, Queue};
-use crate::state::{Effects, Storage};
+use crate::queue::Role;
+use crate::route::{Route, Routes};
 
 /// These bound one commit, and so the time for which its targets are locked.
 const MAX_RUN_MESSAGES: usize = 1024;
 const MAX_RUN_BYTES: u64 = 256 << 10;
 
-/// What the address meant at one generation.
-struct Route {
-    generation: u64,
-    targets: Vec<Arc<Queue>>,
-    topic: Option<Arc<str>>,
-}
-
 pub(crate) struct QueueSender {
     manager: Arc<Manager>,
-    address: Address,
-    origin: Origin,
+    routes: Routes,
     when_full: WhenFull,
     /// Absent for dead letters, which are taken at any size.
     max_size: Option<Size>,
-    /// By delivery mode, since each has its own lanes.
-    routes: [Option<Arc<Route>>; 2],
     /// The mode last sent, by which `poll_room` goes.
     persistent: bool,
     /// The front message, if it is large and on its way to the journal.
@@ -44,63 +30,65 @@ pub(crate) struct QueueSender {
     blocked_by: Option<Refusal>,
 }
 
-fn full(queue: &Queue, locked: &Locked) -> Refusal {
-    let (limits, depth) = (locked.state.policy.limits, locked.state.depth());
-    let limit = match limits.max_messages.filter(|limit| depth.messages >= limit.get()) {
-        Some(limit) => format!("`max-messages` is {limit}"),
-        None => format!("`max-bytes` is {}", limits.max_bytes.unwrap_or(Size(u64::MAX))),
+/// The largest message that can go by this route, and what to say of a larger one.
+pub(crate) fn size_limit(route: &Route, max_size: Size) -> (u64, impl Fn(u64) -> Refusal) {
+    let queues = route.targets.iter().filter(|(queue, _)| matches!(queue.role, Role::Named(_)));
+    let smallest = queues
+        .filter_map(|(queue, _)| Some((queue.locked.lock().state.policy.limits.max_bytes?, queue.label())))
+        .min();
+    let smallest = smallest.filter(|(limit, _)| *limit < max_size);
+    let refusal = move |size| match smallest {
+        Some((limit, queue)) => Refusal::LimitReached(format!(
+            "a message of {size} bytes can never fit queue `{queue}`, whose `max-bytes` is {limit}"
+        )),
+        None => Refusal::TooLarge { size, limit: max_size },
     };
-    Refusal::QueueFull { queue: queue.label().into(), limit }
+    (smallest.map_or(max_size, |(limit, _)| limit).0, refusal)
 }
 
 impl QueueSender {
+    /// Fails if a send would be refused whatever the message.
     pub fn new(
         manager: Arc<Manager>,
         address: Address,
         origin: Origin,
         when_full: WhenFull,
-        max_size: Option<Size>,
-    ) -> Self {
-        let (routes, staged, blocked_by) = Default::default();
-        Self { manager, address, origin, when_full, max_size, routes, persistent: true, staged, blocked_by }
+    ) -> Result<Self, Refusal> {
+        let router = manager.router.read().clone();
+        let mut routes = Routes::new(address, origin, origin == Origin::Local && router.duplicate_window > 0);
+        routes.get(&manager, true)?;
+        Ok(Self::with(manager, routes, when_full, Some(router.max_message_size)))
     }
 
-    /// Fails if a send would be refused whatever the message.
-    pub fn check(&mut self) -> Result<(), Refusal> {
-        self.route().map(drop)
+    pub fn for_dead_letters(manager: Arc<Manager>, target: Option<Address>) -> Self {
+        let router = Some(manager.context.router().clone());
+        let address = target.unwrap_or(Address {
+            kind: Some(Kind::Queue),
+            name: QueueName::DEAD_LETTER.into(),
+            router,
+        });
+        Self::with(manager, Routes::new(address, Origin::Local, false), WhenFull::Wait, None)
     }
 
-    fn route(&mut self) -> Result<Arc<Route>, Refusal> {
-        let cached = &mut self.routes[usize::from(self.persistent)];
-        loop {
-            let generation = self.manager.generation.load(Ordering::Acquire);
-            if let Some(route) = cached.as_ref().filter(|route| route.generation == generation) {
-                return Ok(route.clone());
-            }
-            let destination = &self.manager.resolve(&self.address, self.origin)?;
-            let targets = self.manager.expand(Expansion {
-                destination,
-                persistent: self.persistent,
-                origin: self.origin,
-            })?;
-            let topic = match destination {
-                Destination::Topic { topic, .. } => Some(topic.as_str().into()),
-                Destination::Queue(_) | Destination::RemoteQueue(..) => None,
-            };
-            *cached = targets.map(|targets| Arc::new(Route { generation, targets, topic }));
-        }
+    fn with(manager: Arc<Manager>, routes: Routes, when_full: WhenFull, max_size: Option<Size>) -> Self {
+        Self { manager, routes, when_full, max_size, persistent: true, staged: None, blocked_by: None }
     }
 
     /// How many messages from the front can share a commit.
-    fn run_length(&self, batch: &VecDeque<Message>) -> usize {
-        let (max_size, mut bytes) = (self.max_size.map_or(u64::MAX, |limit| limit.0), batch[0].size());
+    fn run_length(&self, route: &Route, batch: &VecDeque<Message>) -> Result<usize, Refusal> {
+        let limit = self.max_size.map(|max_size| size_limit(route, max_size));
+        let (max_size, mut bytes) =
+            (limit.as_ref().map_or(u64::MAX, |(max_size, _)| *max_size), batch[0].size());
+        if let Some((_, refusal)) = limit.filter(|_| bytes > max_size) {
+            return Err(refusal(bytes));
+        }
         let joins = |message: &&Message| {
             bytes += message.size();
             message.envelope.persistent == self.persistent
                 && message.size() <= max_size
                 && bytes <= MAX_RUN_BYTES
         };
-        1 + batch.iter().take(MAX_RUN_MESSAGES).skip(1).take_while(joins).count()
+        Ok(1 + batch.iter().take(MAX_RUN_MESSAGES).skip(1).take_while(joins).count())
     }
 
     fn poll_run(
@@ -109,107 +97,41 @@ impl QueueSender {
         batch: &mut VecDeque<Message>,
         companion: &mut dyn FnMut(usize, &mut Commit),
     ) -> Poll<Result<Accepted, Refusal>> {
-        let size = batch[0].size();
-        if let Some(limit) = self.max_size.filter(|limit| size > limit.0) {
-            return Poll::Ready(Err(Refusal::TooLarge { size, limit }));
-        }
         self.persistent = batch[0].envelope.persistent;
         loop {
-            let route = self.route()?;
+            let route = self.routes.get(&self.manager, self.persistent)?;
+            let length = self.run_length(&route, batch)?;
             if self.staged.is_none() && !route.targets.is_empty() {
                 self.staged = self.manager.store.stage(&batch[0]);
             }
             if let Some(staged) = &self.staged {
                 ready!(staged.poll_written(cx));
             }
-            ready!(self.manager.store.poll_admit(cx))?;
+            let disk_full = match ready!(self.manager.store.poll_admit(cx)) {
+                Err(StoreError::Full) => true,
+                admitted => admitted.map(|()| false)?,
+            };
 
-            let mut locks: Vec<_> = route.targets.iter().map(|queue| queue.locked.lock()).collect();
-            if locks.iter().any(|locked| locked.state.deleted) {
-                self.routes = Default::default();
-                continue;
-            }
-            let count = ready!(self.poll_reserve(cx, &route, &mut locks, batch))?;
-            let confirm_at = self.commit(&route, locks, batch.drain(..count).collect(), companion);
-            return Poll::Ready(Ok(Accepted { count, confirm_at }));
-        }
-    }
-
-    /// How many messages every target has room for.
-    fn poll_reserve(
-        &mut self,
-        cx: &mut Context<'_>,
-        route: &Route,
-        locks: &mut [MutexGuard<'_, Locked>],
-        batch: &VecDeque<Message>,
-    ) -> Poll<Result<usize, Refusal>> {
-        let (mut count, size) = (self.run_length(batch), batch[0].size());
-        for (queue, locked) in
-            route.targets.iter().zip(locks).filter(|(_, locked)| !locked.state.policy.drops_when_full)
-        {
-            let max_bytes = locked.state.policy.limits.max_bytes.filter(|_| self.max_size.is_some());
-            if let Some(limit) = max_bytes.filter(|limit| size > limit.0) {
-                let queue = queue.label();
-                return Poll::Ready(Err(Refusal::NotPermitted(format!(
-                    "a message of {size} bytes can never fit queue `{queue}`, whose `max-bytes` is {limit}"
-                ))));
-            }
-            count = locked.state.fitting(batch.iter().take(count).map(Message::size));
-            if count == 0 && self.when_full == WhenFull::Refuse {
-                return Poll::Ready(Err(full(queue, locked)));
-            }
-            if count == 0 {
-                self.blocked_by = Some(full(queue, locked));
-                locked.state.wait_for_room(cx.waker());
-                return Poll::Pending;
+            let mut plan =
+                Plan::new(self.routes.origin, route.targets.iter().map(|(queue, _)| queue.clone()));
+            plan.disk_full = disk_full;
+            let mut staged = self.staged.clone();
+            batch.range(..length).for_each(|message| plan.add(&route, message.clone(), staged.take()));
+            let waker = (self.when_full == WhenFull::Wait).then_some(cx.waker());
+            match plan.commit(&self.manager, Extent::Prefix(waker), &mut [], companion) {
+                Ok(accepted) => {
+                    batch.drain(..accepted.count);
+                    return Poll::Ready(Ok(accepted));
+                }
+                Err(Obstacle::DiskFull) => return Poll::Ready(Err(StoreError::Full.into())),
+                Err(Obstacle::Stale) => self.routes.forget(),
+                Err(Obstacle::Full(refusal)) if waker.is_none() => return Poll::Ready(Err(refusal)),
+                Err(Obstacle::Full(refusal)) => {
+                    self.blocked_by = Some(refusal);
+                    return Poll::Pending;
+                }
             }
         }
-        Poll::Ready(Ok(count))
-    }
-
-    fn commit(
-        &mut self,
-        route: &Route,
-        locks: Vec<MutexGuard<'_, Locked>>,
-        mut messages: Vec<Message>,
-        companion: &mut dyn FnMut(usize, &mut Commit),
-    ) -> Position {
-        let sizes = || messages.iter().map(Message::size);
-        let share_of = |locked: &MutexGuard<'_, Locked>| {
-            let count = locked.state.fitting(sizes());
-            (count, locked.state.storage_for(self.persistent, sizes().take(count)))
-        };
-        let shares: Vec<(usize, Storage)> = locks.iter().map(share_of).collect();
-
-        let mut commit = Commit::with_capacity(messages.len() + 1);
-        for (index, message) in messages.iter_mut().enumerate() {
-            message.envelope.delivery_count = 0;
-            message.envelope.topic.clone_from(&route.topic);
-            let holders = locks.iter().zip(&shares).filter(|(_, (count, _))| index < *count);
-            let placements =
-                holders.filter_map(|(locked, (_, storage))| locked.state.placement(*storage)).collect();
-            commit.push(Change::Enqueue { message: message.clone(), staged: self.staged.take(), placements });
-        }
-        companion(messages.len(), &mut commit);
-        let needs_sync =
-            commit.len() > messages.len() || shares.iter().any(|(_, storage)| *storage == Storage::Durable);
-        let changes = commit.len() as u64;
-        let last = self.manager.store.commit(commit);
-
-        if route.targets.is_empty() {
-            self.manager.context.drops().add(DropReason::NoSubscriber, messages.len() as u64);
-        }
-        for ((queue, mut locked), (count, storage)) in route.targets.iter().zip(locks).zip(shares) {
-            for (number, message) in (last.0 + 1 - changes..).zip(&messages[..count]) {
-                locked.state.enqueue(Position(number), message.clone(), storage);
-            }
-            let mut effects = Effects::default();
-            if count < messages.len() {
-                effects.drops.push((DropReason::SlowSubscriber, (messages.len() - count) as u64));
-            }
-            queue.finish(locked, effects);
-        }
-        if needs_sync { last } else { Position(0) }
     }
 }
 
@@ -228,17 +150,27 @@ impl Sender for QueueSender {
 
     fn poll_room(&mut self, cx: &mut Context<'_>) -> Poll<u64> {
         // A refusal is for the next send to report, which takes credit.
-        let Ok(route) = self.route() else { return Poll::Ready(u64::MAX) };
+        let Ok(route) = self.routes.get(&self.manager, self.persistent) else { return Poll::Ready(u64::MAX) };
         let mut room = u64::MAX;
-        for queue in &route.targets {
-            let state = &mut queue.locked.lock().state;
-            room = if state.policy.drops_when_full { room } else { room.min(state.room()) };
+        // A subscription with a selector may not want the next message at all.
+        for (queue, _) in route.targets.iter().filter(|(_, selector)| selector.is_none()) {
+            let mut locked = queue.locked.lock();
+            room = if locked.state.holds_back(self.routes.origin) {
+                room.min(locked.state.room())
+            } else {
+                room
+            };
             if room == 0 {
-                state.wait_for_room(cx.waker());
+                queue.wait_for_room(&mut locked, cx.waker());
                 return Poll::Pending;
             }
         }
         Poll::Ready(room)
+    }
+
+    fn set_client_id(&mut self, client_id: &str) {
+        self.routes.client_id = Some(client_id.into());
+        self.routes.forget();
     }
 
     fn blocked_by(&self) -> Option<Refusal> {

@@ -4,16 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use apus_kernel::services::{
-    Aliases, Consumer, DeadLetter, Destination, Expander, InternalQueue, Limits, Origin, QueueDepth, QueueId,
-    QueueStatus, Queues, Refusal, Sender, TemporaryQueue, Topics, WhenFull,
+    Aliases, Consumer, ConsumerOptions, DeadLetter, Destination, Expander, InternalQueue, Limits, Origin,
+    QueueDepth, QueueId, QueueStatus, Queues, Refusal, Sender, SubscriptionRules, TemporaryDestination,
+    Topics, Transaction, WhenFull,
 };
 use apus_message::{Address, Kind, Message, QueueName};
+use bytes::Bytes;
 
-use crate::consumer::QueueConsumer;
+use crate::consumer;
 use crate::manager::Manager;
 use crate::queue::{Queue, Role};
 use crate::sender::QueueSender;
 use crate::state::Policy;
+use crate::transaction::LocalTransaction;
+
+pub(crate) const REASON_PROPERTY: &str = "ApusDeadLetterReason";
 
 struct Temporary {
     manager: Arc<Manager>,
@@ -21,13 +26,13 @@ struct Temporary {
     address: Address,
 }
 
-impl TemporaryQueue for Temporary {
+impl TemporaryDestination for Temporary {
     fn address(&self) -> &Address {
         &self.address
     }
 
-    fn consumer(&self) -> Result<Box<dyn Consumer>, Refusal> {
-        Ok(QueueConsumer::attach(self.queue.clone()))
+    fn consumer(&self, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
+        consumer::attach(self.queue.clone(), options)
     }
 }
 
@@ -43,22 +48,31 @@ impl Manager {
     }
 
     fn create_private(&self, name: QueueName, limits: Limits) -> Arc<Queue> {
-        self.create(Role::Private(name), Policy { limits, global: true, ..Policy::default() }, false)
+        self.create(Role::Private(name), Policy::private(limits), false)
+    }
+
+    fn topics(&self) -> Result<Arc<dyn Topics>, Refusal> {
+        self.hooks
+            .read()
+            .topics
+            .clone()
+            .ok_or_else(|| Refusal::Unsupported("a topic without the topic manager".into()))
     }
 }
 
 impl Queues for Manager {
     fn sender(&self, address: &Address, origin: Origin, full: WhenFull) -> Result<Box<dyn Sender>, Refusal> {
-        let max_size = Some(self.router.read().max_message_size);
-        let mut sender = QueueSender::new(self.shared(), address.clone(), origin, full, max_size);
-        sender.check()?;
-        Ok(Box::new(sender))
+        Ok(Box::new(QueueSender::new(self.shared(), address.clone(), origin, full)?))
     }
 
-    fn consumer(&self, address: &Address) -> Result<Box<dyn Consumer>, Refusal> {
+    fn transaction(&self, client_id: Option<&str>) -> Box<dyn Transaction> {
+        Box::new(LocalTransaction::new(self.shared(), client_id))
+    }
+
+    fn consumer(&self, address: &Address, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
         match self.resolve(address, Origin::Local)? {
             Destination::Queue(name) => match self.named(name.as_str()) {
-                Some(queue) if matches!(queue.role, Role::Named(_)) => Ok(QueueConsumer::attach(queue)),
+                Some(queue) if matches!(queue.role, Role::Named(_)) => consumer::attach(queue, options),
                 Some(_) => Err(Refusal::NotPermitted(format!("only its owner may consume from `{name}`"))),
                 None => Err(self.unknown(Some(Kind::Queue), name.into())),
             },
@@ -66,19 +80,20 @@ impl Queues for Manager {
                 "consuming `{name}@{router}` while connected to `{}` rather than `{router}`",
                 self.context.router()
             ))),
-            Destination::Topic { topic, .. } => {
-                self.check_queue_count()?;
-                let topics = self.hooks.read().topics.clone();
-                topics.ok_or_else(|| self.unknown(Some(Kind::Topic), topic.to_string()))?.subscribe(&topic)
+            Destination::Topic { topic, .. } if QueueName::is_reserved(topic.as_str()) => {
+                Err(Refusal::NotPermitted(format!("only its owner may consume from `{topic}`")))
             }
+            Destination::Topic { topic, .. } => self.topics()?.subscribe(&topic, options),
         }
     }
 
-    fn create_temporary(&self) -> Result<Box<dyn TemporaryQueue>, Refusal> {
+    fn create_temporary(&self, kind: Kind) -> Result<Box<dyn TemporaryDestination>, Refusal> {
         self.check_queue_count()?;
-        let name: QueueName =
-            format!("{}{}.{}", QueueName::TEMPORARY_PREFIX, self.context.epoch(), self.next_id().0)
-                .parse()?;
+        let name = format!("{}{}.{}", QueueName::TEMPORARY_PREFIX, self.context.epoch(), self.next_id().0);
+        if kind == Kind::Topic {
+            return Ok(self.topics()?.create_temporary(name.parse()?));
+        }
+        let name: QueueName = name.parse()?;
         let address = Address::queue(&name, Some(self.context.router()));
         Ok(Box::new(Temporary {
             manager: self.shared(),
@@ -88,18 +103,17 @@ impl Queues for Manager {
     }
 
     fn serve(&self, name: QueueName, limits: Limits) -> Box<dyn Consumer> {
-        QueueConsumer::attach(self.create_private(name, limits))
+        consumer::attach(self.create_private(name, limits), &ConsumerOptions::default())
+            .expect("it is not exclusive")
     }
 
     fn dead_letter_sender(&self) -> Box<dyn Sender> {
-        let router = Some(self.context.router().clone());
-        let address = Address { kind: Some(Kind::Queue), name: QueueName::DEAD_LETTER.into(), router };
-        Box::new(QueueSender::new(self.shared(), address, Origin::Local, WhenFull::Wait, None))
+        Box::new(QueueSender::for_dead_letters(self.shared(), None))
     }
 
     fn dead_letter(&self, message: &Message, why: &DeadLetter) -> Message {
         message.without_expiry().with_properties(&[
-            ("ApusDeadLetterReason", why.reason.as_str().into()),
+            (REASON_PROPERTY, why.reason.as_str().into()),
             ("ApusOriginRouter", why.origin.as_str().into()),
             ("ApusOriginalDestination", why.destination.as_str().into()),
         ])
@@ -115,14 +129,31 @@ impl Queues for Manager {
         status
     }
 
-    fn create_internal(&self, queue: InternalQueue) -> QueueId {
-        let (role, policy) = match queue {
-            InternalQueue::Lane { key } => (Role::Lane(key), Policy::LANE),
-            InternalQueue::Subscription { pattern, limits } => {
-                (Role::Subscription(pattern), Policy { limits, drops_when_full: true, ..Policy::default() })
+    fn create_internal(&self, queue: InternalQueue) -> Result<QueueId, Refusal> {
+        self.check_queue_count()?;
+        let (policy, role) = match queue {
+            InternalQueue::Lane { key } => (Policy::lane(), Role::Lane(key)),
+            InternalQueue::Subscription { label, rules, definition } => {
+                (Policy::subscription(rules, definition.is_some()), Role::Subscription { label, definition })
             }
         };
-        self.create(role, policy, false).id
+        Ok(self.create(role, policy, false).id)
+    }
+
+    fn subscriptions(&self) -> Vec<(Bytes, QueueId)> {
+        let durable = |queue: Arc<Queue>| match &queue.role {
+            Role::Subscription { definition, .. } => Some((definition.clone()?, queue.id)),
+            _ => None,
+        };
+        self.all().into_iter().filter_map(durable).collect()
+    }
+
+    fn set_rules(&self, subscription: QueueId, rules: SubscriptionRules) {
+        if let Some(queue) = self.get(subscription) {
+            queue.update(|state, effects| {
+                state.set_policy(Policy::subscription(rules, state.policy.durable), effects)
+            });
+        }
     }
 
     fn lanes(&self) -> Vec<(String, QueueId)> {
@@ -131,7 +162,7 @@ impl Queues for Manager {
     }
 
     fn consume_internal(&self, queue: QueueId) -> Option<Box<dyn Consumer>> {
-        self.get(queue).map(QueueConsumer::attach)
+        consumer::attach(self.get(queue)?, &ConsumerOptions::default()).ok()
     }
 
     fn depth(&self, queue: QueueId) -> Option<QueueDepth> {

@@ -1,15 +1,28 @@
 //! The `queues` section.
 
 use std::collections::BTreeMap;
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::NonZeroU64;
 
 use apus_kernel::Size;
-use apus_message::QueueName;
+use apus_message::{Address, PatternMap, QueueName, TopicPattern};
 use serde::{Deserialize, Serialize};
 
+/// An entry with wildcards lets matching queues be made on first use, and hands its settings down.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(transparent)]
-pub struct QueuesSettings(pub BTreeMap<ConfiguredName, QueueSettings>);
+pub struct QueuesSettings(pub BTreeMap<QueuePattern, QueueSettings>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ConsumerMode {
+    /// Consumers take turns.
+    #[default]
+    Shared,
+    /// A second consumer is refused.
+    Exclusive,
+    /// The longest attached gets everything, and the others wait for it to go.
+    ActiveStandby,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -20,32 +33,54 @@ pub struct QueueSettings {
     /// Bytes held before producers wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_bytes: Option<Size>,
-    /// Failed deliveries after which a message goes to `dlq`.
+    /// Failed deliveries after which a message is dead-lettered. Zero means no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_deliveries: Option<NonZeroU32>,
+    pub max_deliveries: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_letter_queue: Option<Address>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_letter_expired: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consumer_mode: Option<ConsumerMode>,
     /// Whether other routers may send to it. The top-level `global` is the default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub global: Option<bool>,
 }
 
-/// A queue name that is not reserved for the router.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(try_from = "QueueName", into = "QueueName")]
-pub struct ConfiguredName(pub QueueName);
-
-impl TryFrom<QueueName> for ConfiguredName {
-    type Error = String;
-
-    fn try_from(name: QueueName) -> Result<Self, String> {
-        if name.is_reserved() {
-            return Err(format!("`{name}`: names that begin with `sys$` or `tmp$` are the router's own"));
-        }
-        Ok(Self(name))
+impl QueueSettings {
+    /// Each key from the most specific entry that has it. `None` if no entry matches the queue.
+    pub(crate) fn inherited(entries: &PatternMap<QueueSettings>, name: &QueueName) -> Option<Self> {
+        let matching = entries.covering(&name.as_str().parse().ok()?).into_iter();
+        matching.map(|(_, settings)| settings.clone()).reduce(|near, far| Self {
+            max_messages: near.max_messages.or(far.max_messages),
+            max_bytes: near.max_bytes.or(far.max_bytes),
+            max_deliveries: near.max_deliveries.or(far.max_deliveries),
+            dead_letter_queue: near.dead_letter_queue.or(far.dead_letter_queue),
+            dead_letter_expired: near.dead_letter_expired.or(far.dead_letter_expired),
+            consumer_mode: near.consumer_mode.or(far.consumer_mode),
+            global: near.global.or(far.global),
+        })
     }
 }
 
-impl From<ConfiguredName> for QueueName {
-    fn from(name: ConfiguredName) -> Self {
-        name.0
+/// A queue's name or a pattern, outside the names that are reserved for the router.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(try_from = "TopicPattern", into = "TopicPattern")]
+pub struct QueuePattern(pub TopicPattern);
+
+impl TryFrom<TopicPattern> for QueuePattern {
+    type Error = String;
+
+    fn try_from(pattern: TopicPattern) -> Result<Self, String> {
+        if QueueName::is_reserved(pattern.as_str()) {
+            return Err(format!("`{pattern}`: names that begin with `sys$` or `tmp$` are the router's own"));
+        }
+        Ok(Self(pattern))
+    }
+}
+
+impl From<QueuePattern> for TopicPattern {
+    fn from(pattern: QueuePattern) -> Self {
+        pattern.0
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::services::{
-    ConnectorStatus, Destination, Expander, Expansion, ForgetError, LaneStatus, Origin, Position, QueueId,
-    Refusal, RouterStatus, Routes,
+    ConnectorStatus, Destination, Expander, Expansion, ForgetError, LaneStatus, Origin, Position, Refusal,
+    RouterStatus, Routes, Target,
 };
 use apus_kernel::{BoxError, Context};
 use apus_message::{NameError, RouterName};
@@ -62,15 +62,15 @@ impl Routing {
 }
 
 impl Expander for Routing {
-    fn expand(&self, expansion: Expansion<'_>, targets: &mut Vec<QueueId>) -> Result<(), Refusal> {
+    fn expand(&self, expansion: Expansion<'_>, targets: &mut Vec<Target>) -> Result<(), Refusal> {
         let persistent = expansion.persistent;
         match expansion.destination {
             Destination::RemoteQueue(queue, router) => {
-                targets.push(self.outbound.queue_of(LaneKey {
-                    router: router.clone(),
-                    queue: Some(queue.clone()),
-                    persistent,
-                })?);
+                targets.push(
+                    self.outbound
+                        .queue_of(LaneKey { router: router.clone(), queue: Some(queue.clone()), persistent })?
+                        .into(),
+                );
             }
             Destination::Topic { topic, global: true } if expansion.origin == Origin::Local => {
                 let view = self.network.view.borrow();
@@ -81,7 +81,7 @@ impl Expander for Routing {
                 let routers: Vec<RouterName> = interested.map(|(router, _)| router.clone()).collect();
                 drop(view);
                 for router in routers {
-                    targets.push(self.outbound.queue_of(LaneKey { router, queue: None, persistent })?);
+                    targets.push(self.outbound.queue_of(LaneKey { router, queue: None, persistent })?.into());
                 }
             }
             Destination::Topic { .. } | Destination::Queue(_) => {}

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use crate::disk::Disk;
 use crate::error::Result;
 use crate::log::Log;
-use crate::records::{Checkpoint, Enqueue, Entry, Group, Keyed, OperationKind, placement, shelf_id};
+use crate::records::{Checkpoint, Enqueue, Entry, Group, Keyed, OperationKind, placement, shelves_of};
 use crate::shelf::{Page, Shelf};
 
 pub(crate) struct Index {
@@ -69,12 +69,14 @@ impl Index {
                 OperationKind::SetDeliveryCount(set) => {
                     let Some(shelf) = self.shelves.get_mut(&set.shelf) else { continue };
                     if let Some(entry) = shelf.get_mut(set.number, disk, &mut self.resident)? {
-                        entry.delivery_count = set.count;
+                        (entry.delivery_count, entry.failures) = (set.count, set.failures);
                     }
                 }
                 OperationKind::Clear(queue) => {
-                    for durable in [false, true] {
-                        self.clear(shelf_id(Placement { queue: QueueId(queue), durable }));
+                    let shelves: Vec<u64> =
+                        self.shelves.range(shelves_of(QueueId(queue))).map(|(&id, _)| id).collect();
+                    for shelf in shelves {
+                        self.clear(shelf);
                     }
                 }
                 OperationKind::Put(Keyed { key, value }) => drop(self.records.insert(key, value)),
@@ -102,17 +104,19 @@ impl Index {
         transient.into_iter().map(|shelf| self.clear(shelf)).sum()
     }
 
+    pub fn earliest_expiry(&self, queue: QueueId) -> Option<u64> {
+        let pages = self.shelves.range(shelves_of(queue)).flat_map(|(_, shelf)| shelf.0.values());
+        pages.filter_map(Page::earliest_expiry).min()
+    }
+
     pub fn queues(&self) -> Vec<StoredQueue> {
         let mut queues = BTreeMap::new();
         for (&shelf, pages) in &self.shelves {
             for (&first, page) in &pages.0 {
-                let (id, first, last) = (placement(shelf).queue, Position(first), Position(page.last()));
-                let queue = queues.entry(id).or_insert(StoredQueue {
-                    id,
-                    messages: 0,
-                    bytes: 0,
-                    numbers: first..=last,
-                });
+                let Placement { queue: id, priority, .. } = placement(shelf);
+                let (first, last) = (Position(first), Position(page.last()));
+                let empty = StoredQueue { id, priority, messages: 0, bytes: 0, numbers: first..=last };
+                let queue = queues.entry((id, priority)).or_insert(empty);
                 queue.messages += page.messages();
                 queue.bytes += page.bytes();
                 queue.numbers = first.min(*queue.numbers.start())..=last.max(*queue.numbers.end());

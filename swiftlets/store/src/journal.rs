@@ -1,15 +1,15 @@
 //! The side of the journal that other swiftlets call. No call here waits for the disk, except `read`.
 
-use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use apus_kernel::services::{
-    Change, Commit, Position, QueueId, ReadError, StagedBody, Store, StoreError, StoredMessage, StoredQueue,
+    Change, Commit, Position, QueueId, Read, ReadError, StagedBody, Store, StoreError, StoredMessage,
+    StoredQueue,
 };
-use apus_message::Message;
+use apus_message::{Message, Timestamp};
 use bytes::Bytes;
 use parking_lot::{Condvar, Mutex, RwLock};
 
@@ -34,6 +34,7 @@ pub(crate) struct Work {
 struct Inbox {
     work: Work,
     position: u64,
+    written: Position,
     closing: bool,
     /// Why new messages are not admitted.
     refusal: Option<StoreError>,
@@ -134,6 +135,7 @@ impl Store for Journal {
                 _ => {}
             }
             let position = Position(inbox.position);
+            inbox.written = position;
             inbox.work.changes.push((position, change));
         }
         let (position, has_work) = (Position(inbox.position), !inbox.work.changes.is_empty());
@@ -172,6 +174,10 @@ impl Store for Journal {
         Some(staged)
     }
 
+    fn written(&self) -> Position {
+        self.inbox.lock().written
+    }
+
     fn durable(&self) -> Position {
         Position(self.durable.load(Ordering::Acquire))
     }
@@ -198,15 +204,13 @@ impl Store for Journal {
         }
     }
 
-    fn read(
-        &self,
-        queue: QueueId,
-        numbers: RangeInclusive<Position>,
-        max_bytes: u64,
-    ) -> Result<Vec<StoredMessage>, ReadError> {
+    fn read(&self, read: &Read) -> Result<Vec<StoredMessage>, ReadError> {
         let _in_use = self.segments_in_use.read();
-        reader::read(&*self.disk, &self.index, queue, numbers, max_bytes)
-            .map_err(|error| ReadError(error.to_string()))
+        reader::read(&*self.disk, &self.index, read).map_err(|error| ReadError(error.to_string()))
+    }
+
+    fn earliest_expiry(&self, queue: QueueId) -> Option<Timestamp> {
+        self.index.lock().earliest_expiry(queue).map(Timestamp)
     }
 
     fn queues(&self) -> Vec<StoredQueue> {

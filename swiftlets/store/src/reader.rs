@@ -1,9 +1,8 @@
 //! Pages a queue's messages back in. The index is locked only to copy a page, never across a read.
 
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
 
-use apus_kernel::services::{Placement, Position, QueueId, ReadError, StoredMessage};
+use apus_kernel::services::{Placement, Position, Read, ReadError, StoredMessage};
 use apus_message::Message;
 use parking_lot::Mutex;
 
@@ -23,6 +22,7 @@ struct Cursor {
     /// The numbers that are neither passed nor in `entries`.
     from: u64,
     through: u64,
+    expired_by: Option<u64>,
     entries: VecDeque<Entry>,
 }
 
@@ -33,28 +33,28 @@ impl Cursor {
             let page = index.lock().shelves.get(&shelf).and_then(|shelf| shelf.page_from(self.from).cloned());
             let wanted = self.from..=self.through;
             self.from = page.as_ref().map_or(self.through, Page::last) + 1;
+            let is_due = |expiry: Option<u64>| {
+                self.expired_by.is_none_or(|now| expiry.is_some_and(|expiry| expiry <= now))
+            };
             self.entries = match page {
+                Some(Page::Saved(saved)) if !is_due(saved.earliest_expiry) => continue,
                 Some(Page::Changed(entries)) => entries,
                 Some(Page::Saved(saved)) => blobs.page(&saved.entries)?.into(),
                 None => break,
             };
-            self.entries.retain(|entry| wanted.contains(&entry.number));
+            self.entries.retain(|entry| wanted.contains(&entry.number) && is_due(entry.expires_at));
         }
         Ok(self.entries.front().map(|entry| entry.number))
     }
 }
 
-pub(crate) fn read(
-    disk: &dyn Disk,
-    index: &Mutex<Index>,
-    queue: QueueId,
-    numbers: RangeInclusive<Position>,
-    max_bytes: u64,
-) -> Result<Vec<StoredMessage>> {
+pub(crate) fn read(disk: &dyn Disk, index: &Mutex<Index>, read: &Read) -> Result<Vec<StoredMessage>> {
+    let &Read { queue, priority, ref numbers, max_bytes, expired_by } = read;
     // Fixing the end keeps a commit that lands meanwhile from showing in one shelf and not the other.
     let (from, through) = (numbers.start().0, numbers.end().0.min(index.lock().position));
     let mut cursors = [true, false].map(|durable| Cursor {
-        placement: Placement { queue, durable },
+        placement: Placement { queue, priority, durable },
+        expired_by: expired_by.map(|now| now.0),
         from,
         through,
         entries: VecDeque::new(),
@@ -79,7 +79,13 @@ pub(crate) fn read(
             Err(error) if error.is_damage() => Err(ReadError(error.to_string())),
             Err(error) => return Err(error),
         };
-        Ok(StoredMessage { number: Position(entry.number), durable: *durable, size: entry.size(), message })
+        Ok(StoredMessage {
+            number: Position(entry.number),
+            durable: *durable,
+            size: entry.size(),
+            failures: entry.failures,
+            message,
+        })
     };
     chosen.iter().enumerate().map(read).collect()
 }

@@ -35,6 +35,8 @@ pub(crate) struct Entry {
     pub delivery_count: u32,
     #[prost(string, optional, tag = 7)]
     pub topic: Option<String>,
+    #[prost(uint32, tag = 8)]
+    pub failures: u32,
 }
 
 impl Entry {
@@ -47,6 +49,7 @@ impl Entry {
             expires_at: envelope.expires_at.map(|expiry| expiry.0),
             delivery_count: envelope.delivery_count,
             topic: envelope.topic.as_deref().map(Into::into),
+            failures: 0,
         }
     }
 
@@ -65,13 +68,18 @@ impl Entry {
     }
 }
 
-/// Each queue has two shelves, one of them durable, so that recovery can drop the other whole.
+/// A queue has two shelves for each priority, one of them durable, so that recovery can drop the
+/// other whole.
 pub(crate) fn shelf_id(placement: Placement) -> u64 {
-    placement.queue.0 << 1 | u64::from(placement.durable)
+    placement.queue.0 << 5 | u64::from(placement.priority) << 1 | u64::from(placement.durable)
+}
+
+pub(crate) fn shelves_of(queue: QueueId) -> std::ops::Range<u64> {
+    queue.0 << 5..(queue.0 + 1) << 5
 }
 
 pub(crate) fn placement(shelf: u64) -> Placement {
-    Placement { queue: QueueId(shelf >> 1), durable: shelf & 1 == 1 }
+    Placement { queue: QueueId(shelf >> 5), priority: (shelf >> 1 & 0xf) as u8, durable: shelf & 1 == 1 }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -132,7 +140,7 @@ pub(crate) enum OperationKind {
     Remove(Remove),
     #[prost(message, tag = 3)]
     SetDeliveryCount(SetDeliveryCount),
-    /// Empties both shelves of a queue.
+    /// Empties all shelves of a queue.
     #[prost(uint64, tag = 4)]
     Clear(u64),
     #[prost(message, tag = 5)]
@@ -165,6 +173,8 @@ pub(crate) struct SetDeliveryCount {
     pub number: u64,
     #[prost(uint32, tag = 3)]
     pub count: u32,
+    #[prost(uint32, tag = 4)]
+    pub failures: u32,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -204,6 +214,8 @@ pub(crate) struct SavedPage {
     /// The bytes that its bodies take in each segment.
     #[prost(message, repeated, tag = 6)]
     pub bodies: Vec<Usage>,
+    #[prost(uint64, optional, tag = 7)]
+    pub earliest_expiry: Option<u64>,
 }
 
 impl SavedPage {

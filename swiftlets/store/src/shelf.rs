@@ -40,6 +40,13 @@ impl Page {
         }
     }
 
+    pub fn earliest_expiry(&self) -> Option<u64> {
+        match self {
+            Page::Changed(entries) => entries.iter().filter_map(|entry| entry.expires_at).min(),
+            Page::Saved(saved) => saved.earliest_expiry,
+        }
+    }
+
     /// The entries, to be changed. `resident` grows by as many as had to be read.
     pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Entry>> {
         if let Page::Saved(saved) = self {
@@ -55,7 +62,7 @@ impl Page {
 
     /// Writes the page if it has changed, which frees its memory.
     pub fn save(&mut self, shelf: u64, first: u64, log: &mut Log) -> Result<SavedPage> {
-        let (last, messages) = (self.last(), self.messages());
+        let (last, messages, earliest_expiry) = (self.last(), self.messages(), self.earliest_expiry());
         let page = match self {
             Page::Saved(saved) => return Ok(SavedPage::clone(saved)),
             Page::Changed(entries) => PageEntries { entries: entries.iter().cloned().collect() },
@@ -66,7 +73,7 @@ impl Page {
         }
         let bodies = bodies.into_iter().map(|(segment, bytes)| Usage { segment, bytes }).collect();
         let entries = log.append_blob(&page.encode_to_vec())?;
-        let saved = SavedPage { shelf, first, last, messages, entries, bodies };
+        let saved = SavedPage { shelf, first, last, messages, entries, bodies, earliest_expiry };
         *self = Page::Saved(Box::new(saved.clone()));
         Ok(saved)
     }

@@ -119,10 +119,11 @@ impl Writer {
                 let numbers = numbers.into_iter().map(|number| number.0).collect();
                 OperationKind::Remove(Remove { shelf: shelf_id(from), numbers })
             }
-            Change::SetDeliveryCount { of, number, count } => {
+            Change::SetDeliveryCount { of, number, count, failures } => {
                 OperationKind::SetDeliveryCount(SetDeliveryCount {
                     shelf: shelf_id(of),
                     number: number.0,
+                    failures,
                     count,
                 })
             }

@@ -1,16 +1,19 @@
-//! The topic manager: which topics exist, and their non-durable subscriptions.
+//! The topic manager: which topics exist, and who subscribes to them.
 
+mod definition;
+mod handles;
+mod manager;
+mod registry;
 mod settings;
-mod subscriptions;
 
 use std::sync::Arc;
 
-use apus_kernel::services::{Queues, Topics};
+use apus_kernel::services::{Queues, Store, Topics};
 use apus_kernel::{BoxError, Context, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
+use crate::manager::TopicManager;
 pub use crate::settings::{TopicSettings, TopicsSettings};
-use crate::subscriptions::TopicManager;
 
 #[derive(Default)]
 pub struct TopicsSwiftlet {
@@ -28,12 +31,11 @@ impl Swiftlet for TopicsSwiftlet {
     }
 
     fn needs(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Queues>()]
+        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>()]
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
-        let (queues, manager) = (context.service::<dyn Queues>(), TopicManager::new(context));
-        manager.configure(settings);
+        let (queues, manager) = (context.service::<dyn Queues>(), TopicManager::recover(context, settings)?);
         queues.set_topics(manager.clone());
         queues.add_expander(manager.clone());
         context.provide::<dyn Topics>(manager.clone());
@@ -41,9 +43,16 @@ impl Swiftlet for TopicsSwiftlet {
         Ok(())
     }
 
+    fn open(&mut self, _context: &Context) {
+        if let Some(manager) = &self.manager {
+            manager.apply_rules();
+        }
+    }
+
     fn reload(&mut self, _context: &Context, settings: &Settings) {
         if let Some(manager) = &self.manager {
             manager.configure(settings);
+            manager.apply_rules();
         }
     }
 }

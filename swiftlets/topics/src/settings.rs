@@ -1,32 +1,89 @@
 //! The `topics` section.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 
-use apus_message::TopicPattern;
+use apus_kernel::services::{DeadLettering, LOOKUP_TOPIC, Limits, SlowSubscriber, SubscriptionRules};
+use apus_kernel::{Settings, Size};
+use apus_message::{Address, PatternMap, QueueName, TopicPattern};
 use serde::{Deserialize, Serialize};
 
-/// An entry with wildcards permits every topic that it matches.
+const DEFAULT_MAX_MESSAGES: Option<NonZeroU64> = NonZeroU64::new(1_000_000);
+const DEFAULT_MAX_BYTES: Size = Size::mebibytes(1024);
+
+/// An entry with wildcards permits every topic that it matches, and hands its settings down.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(transparent)]
 pub struct TopicsSettings(pub BTreeMap<TopicPattern, TopicSettings>);
 
+/// All but `global` apply to each subscription on its own.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct TopicSettings {
     /// Whether its messages cross links. The top-level `global` is the default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub global: Option<bool>,
+    /// How far a subscriber may fall behind before `slow-subscriber` applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_messages: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_bytes: Option<Size>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slow_subscriber: Option<SlowSubscriber>,
+    /// Failed deliveries after which a message is dead-lettered. Zero means no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_deliveries: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_letter_queue: Option<Address>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_letter_expired: Option<bool>,
 }
 
-impl TopicsSettings {
-    /// Whether any topic that `pattern` matches is global. For one topic, its own entry decides;
-    /// without one, any matching entry that keeps it local does.
-    pub(crate) fn is_global(&self, pattern: &TopicPattern, default: bool) -> bool {
-        let matching = self.0.iter().filter(|(entry, _)| entry.overlaps(pattern));
-        let mut stated = matching.filter_map(|(_, topic)| topic.global);
-        if pattern.has_wildcard() {
-            return default || stated.any(|global| global);
+/// The entries, arranged for look-up.
+#[derive(Default)]
+pub(crate) struct Entries {
+    pub map: PatternMap<TopicSettings>,
+    global: bool,
+}
+
+impl Entries {
+    pub fn new(settings: &Settings) -> Self {
+        let mut map: PatternMap<_> = settings.section::<TopicsSettings>().0.into_iter().collect();
+        let lookups = TopicSettings {
+            global: Some(true),
+            slow_subscriber: Some(SlowSubscriber::DropOldest),
+            ..TopicSettings::default()
+        };
+        map.insert(&LOOKUP_TOPIC.parse().expect("it is a valid name"), lookups);
+        Self { map, global: settings.router.global }
+    }
+
+    /// From the most specific entry that has the key, among those that match all that `pattern` does.
+    fn inherited<T>(&self, pattern: &TopicPattern, key: impl Fn(&TopicSettings) -> Option<T>) -> Option<T> {
+        self.map.covering(pattern).into_iter().find_map(|(_, settings)| key(settings))
+    }
+
+    /// Whether any topic that `pattern` matches is global.
+    pub fn is_global(&self, pattern: &TopicPattern) -> bool {
+        let has_global_part =
+            || self.map.iter().any(|(entry, topic)| topic.global == Some(true) && entry.overlaps(pattern));
+        !QueueName::is_reserved(pattern.as_str())
+            && (self.inherited(pattern, |topic| topic.global).unwrap_or(self.global)
+                || (pattern.has_wildcard() && has_global_part()))
+    }
+
+    pub fn rules(&self, pattern: &TopicPattern) -> SubscriptionRules {
+        SubscriptionRules {
+            limits: Limits {
+                max_messages: self.inherited(pattern, |topic| topic.max_messages).or(DEFAULT_MAX_MESSAGES),
+                max_bytes: self.inherited(pattern, |topic| topic.max_bytes).or(Some(DEFAULT_MAX_BYTES)),
+            },
+            slow_subscriber: self.inherited(pattern, |topic| topic.slow_subscriber).unwrap_or_default(),
+            dead_lettering: DeadLettering::new(
+                self.inherited(pattern, |topic| topic.max_deliveries),
+                self.inherited(pattern, |topic| topic.dead_letter_queue.clone()),
+                self.inherited(pattern, |topic| topic.dead_letter_expired),
+            ),
         }
-        self.0.get(pattern).and_then(|topic| topic.global).or_else(|| stated.min()).unwrap_or(default)
     }
 }

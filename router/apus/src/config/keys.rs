@@ -28,6 +28,8 @@ pub struct Keys {
     pub global: bool,
     #[serde(default = "default_max_message_size")]
     pub max_message_size: Size,
+    #[serde(default = "default_duplicate_window")]
+    pub duplicate_window: u32,
     #[serde(default)]
     pub auth: Auth,
     #[serde(default)]
@@ -59,6 +61,10 @@ fn default_data_dir() -> PathBuf {
 
 fn default_global() -> bool {
     true
+}
+
+fn default_duplicate_window() -> u32 {
+    apus_kernel::RouterSettings::DEFAULT_DUPLICATE_WINDOW
 }
 
 fn default_max_message_size() -> Size {

@@ -80,6 +80,7 @@ impl Config {
             auto_create: keys.auto_create,
             global: keys.global,
             max_message_size: keys.max_message_size,
+            duplicate_window: keys.duplicate_window,
             allow_anonymous: keys.auth.allow_anonymous,
         })
         .with(keys.store)

@@ -1,8 +1,9 @@
 //! A consumer's handle on a queue or a subscription.
 
+use std::any::Any;
 use std::task::{Context, Poll};
 
-use apus_message::Message;
+use apus_message::{Message, Selector};
 
 use crate::DropReason;
 use crate::services::Position;
@@ -20,8 +21,12 @@ pub enum Outcome {
     Accepted,
     /// Never handed to the application: back to its place in the queue, as it was.
     Released,
-    /// Back to its place with a higher delivery count, or to `dlq` at `max-deliveries`.
+    /// Back to its place with a higher delivery count, after a pause from the third time on.
+    /// To `dlq` at `max-deliveries`.
     Failed,
+    /// The consumer has gone without a word. All come back marked as redelivered, but only the one that
+    /// it took first has `Failed`: the others were most likely just prefetched.
+    Abandoned,
     /// To `dlq` with this reason, or discarded if it has expired.
     Rejected(String),
     /// Discarded and counted.
@@ -37,9 +42,40 @@ pub enum Taken {
     Nothing,
     /// The queue has been deleted.
     Closed,
+    /// The subscriber has fallen too far behind, and its topic's policy is to disconnect it.
+    Evicted,
 }
 
-/// Dropping it settles whatever it has taken and not settled as `Failed`.
+/// How a subscription is found again. One without a name ends with its consumer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SubscriptionName {
+    /// `None` for a shared subscription of clients that have no id of their own.
+    pub client_id: Option<String>,
+    pub name: String,
+    /// A durable and a non-durable subscription of one name have nothing to do with each other.
+    pub durable: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ConsumerOptions {
+    pub selector: Option<Selector>,
+    /// For a queue: deliver copies and remove nothing. Settling does nothing then.
+    pub browse: bool,
+    /// Names the consumer in the log, and is what `no_local` goes by.
+    pub client_id: Option<String>,
+    /// For a topic: leave out what is sent under the same client id.
+    pub no_local: bool,
+    /// For a topic.
+    pub subscription: Option<SubscriptionName>,
+    /// Whether several consumers may take turns on the named subscription.
+    pub shared: bool,
+}
+
+/// Deliveries that a transaction has taken over from their consumer, which may close meanwhile.
+/// Dropping it settles them as `Failed`.
+pub trait Held: Any + Send {}
+
+/// Dropping it settles whatever it has taken and not settled as `Abandoned`.
 pub trait Consumer: Send {
     /// Sets how many more deliveries `poll_take` may return. It starts at zero.
     fn set_credit(&mut self, credit: u32);
@@ -51,4 +87,18 @@ pub trait Consumer: Send {
     /// Settles deliveries; numbers that it does not hold are ignored. The outcome is permanent once
     /// the returned position is synced, except that a rejected message is moved shortly afterwards.
     fn settle(&mut self, numbers: &[Position], outcome: Outcome) -> Position;
+
+    /// Gives deliveries up, for `Transaction::settle`.
+    fn hold(&mut self, numbers: &[Position]) -> Box<dyn Held>;
+}
+
+impl dyn Consumer {
+    /// Waits for deliveries, for a consumer that never drains. False once there will be no more.
+    pub async fn take(&mut self, deliveries: &mut Vec<Delivery>) -> bool {
+        std::future::poll_fn(|cx| match self.poll_take(cx, deliveries) {
+            Poll::Ready(Taken::Nothing) => Poll::Pending,
+            taken => taken.map(|taken| taken == Taken::Some),
+        })
+        .await
+    }
 }

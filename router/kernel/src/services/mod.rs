@@ -9,16 +9,18 @@ mod refusal;
 mod routes;
 mod sender;
 mod store;
+mod topics;
 
-pub use consumer::{Consumer, Delivery, Outcome, Taken};
+pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
 pub use queues::{
-    Aliases, DeadLetter, Destination, Expander, Expansion, InternalQueue, LOOKUP_TOPIC, Limits, QueueDepth,
-    QueueStatus, Queues, TemporaryQueue, Topics,
+    Aliases, DeadLetter, DeadLettering, Destination, Expander, Expansion, InternalQueue, LOOKUP_TOPIC,
+    Limits, QueueDepth, QueueStatus, Queues, SlowSubscriber, SubscriptionRules, Target, TemporaryDestination,
 };
 pub use refusal::Refusal;
 pub use routes::{ConnectorStatus, ForgetError, LaneStatus, RouterStatus, Routes};
-pub use sender::{Accepted, Origin, Sender, WhenFull};
+pub use sender::{Accepted, Origin, Sender, Transaction, WhenFull};
 pub use store::{
-    Change, Commit, Placement, Position, QueueId, ReadError, StagedBody, Store, StoreError, StoredMessage,
-    StoredQueue,
+    Change, Commit, Placement, Position, QueueId, Read, ReadError, StagedBody, Store, StoreError,
+    StoredMessage, StoredQueue,
 };
+pub use topics::{Interest, Topics};

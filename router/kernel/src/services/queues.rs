@@ -1,12 +1,16 @@
 //! The queue manager, which owns the send path, and the hooks by which other swiftlets extend it.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::Arc;
 
-use apus_message::{Address, Message, QueueName, RouterName, TopicPattern};
+use apus_message::{Address, Kind, Message, QueueName, RouterName, Selector, TopicPattern};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use crate::Size;
-use crate::services::{Consumer, Origin, Position, QueueId, Refusal, Sender, WhenFull};
+use crate::services::{
+    Consumer, ConsumerOptions, Origin, Position, QueueId, Refusal, Sender, Topics, Transaction, WhenFull,
+};
 
 /// The topic on which routers ask each other for names. It always exists, and is global.
 pub const LOOKUP_TOPIC: &str = "swiftmq.jndi";
@@ -24,28 +28,31 @@ pub trait Aliases: Send + Sync {
     fn follow(&self, name: &str) -> Option<Address>;
 }
 
-pub trait Topics: Send + Sync {
-    /// Whether the configuration names a topic that `pattern` matches.
-    fn is_declared(&self, pattern: &TopicPattern) -> bool;
-
-    /// Whether matching messages may cross links.
-    fn is_global(&self, pattern: &TopicPattern) -> bool;
-
-    /// A non-durable subscription, which gets every message published after this returns.
-    fn subscribe(&self, pattern: &TopicPattern) -> Result<Box<dyn Consumer>, Refusal>;
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Expansion<'a> {
     pub destination: &'a Destination,
     pub persistent: bool,
     pub origin: Origin,
+    pub client_id: Option<&'a str>,
+}
+
+/// A queue that gets a copy of each message, or of those that its selector takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub queue: QueueId,
+    pub selector: Option<Selector>,
+}
+
+impl From<QueueId> for Target {
+    fn from(queue: QueueId) -> Self {
+        Self { queue, selector: None }
+    }
 }
 
 pub trait Expander: Send + Sync {
     /// Appends the internal queues that get a copy. Senders keep the answer until
     /// `Queues::invalidate` is called or one of the queues is deleted.
-    fn expand(&self, expansion: Expansion<'_>, targets: &mut Vec<QueueId>) -> Result<(), Refusal>;
+    fn expand(&self, expansion: Expansion<'_>, targets: &mut Vec<Target>) -> Result<(), Refusal>;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,14 +61,52 @@ pub struct Limits {
     pub max_bytes: Option<Size>,
 }
 
+/// What becomes of messages that cannot be consumed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DeadLettering {
+    pub max_deliveries: Option<NonZeroU32>,
+    /// `dlq` stands in if there is none, or if it refuses.
+    pub queue: Option<Address>,
+    pub expired: bool,
+}
+
+impl DeadLettering {
+    /// From the settings `max-deliveries`, where zero means no limit, `dead-letter-queue` and
+    /// `dead-letter-expired`.
+    pub fn new(max_deliveries: Option<u32>, queue: Option<Address>, expired: Option<bool>) -> Self {
+        let max_deliveries = NonZeroU32::new(max_deliveries.unwrap_or(10));
+        let queue = queue.map(|address| address.or_kind(Some(Kind::Queue)));
+        Self { max_deliveries, queue, expired: expired.unwrap_or(false) }
+    }
+}
+
+/// What a subscription does at its limits. Whatever gets past them pushes the oldest message out: to
+/// the dead-letter queue if both are durable, else into the drop counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SlowSubscriber {
+    /// This router's publishers wait. Other routers' never do.
+    Block,
+    #[default]
+    DropOldest,
+    Disconnect,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SubscriptionRules {
+    pub limits: Limits,
+    pub slow_subscriber: SlowSubscriber,
+    pub dead_lettering: DeadLettering,
+}
+
 /// The queues that swiftlets keep for their own use. They have no address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum InternalQueue {
     /// Messages for another router. It is found again after a restart under its `key`, and nothing in
     /// it expires, since a message that may have been sent is the target's to expire.
     Lane { key: String },
-    /// Ends with the router, and drops what exceeds its limits, so that publishers never wait.
-    Subscription { pattern: TopicPattern, limits: Limits },
+    /// `label` names it in the log. With a `definition` it is durable, and found again by that.
+    Subscription { label: String, rules: SubscriptionRules, definition: Option<Bytes> },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,13 +128,13 @@ pub struct QueueStatus {
     pub full: bool,
 }
 
-/// The queue is deleted, with its messages, when this is dropped.
-pub trait TemporaryQueue: Send + Sync {
+/// It is deleted, with its messages, when this is dropped.
+pub trait TemporaryDestination: Send + Sync {
     /// Its address on any router: `tmp$EPOCH.N@ROUTER`.
     fn address(&self) -> &Address;
 
     /// Nobody but its owner can consume from it.
-    fn consumer(&self) -> Result<Box<dyn Consumer>, Refusal>;
+    fn consumer(&self, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal>;
 }
 
 /// Why a message is in `dlq`, and where it came from.
@@ -104,10 +149,14 @@ pub struct DeadLetter {
 pub trait Queues: Send + Sync {
     fn sender(&self, address: &Address, origin: Origin, full: WhenFull) -> Result<Box<dyn Sender>, Refusal>;
 
-    /// Consumes from a queue of this router, or subscribes to a topic.
-    fn consumer(&self, address: &Address) -> Result<Box<dyn Consumer>, Refusal>;
+    /// `client_id` is as for `Sender::set_client_id`.
+    fn transaction(&self, client_id: Option<&str>) -> Box<dyn Transaction>;
 
-    fn create_temporary(&self) -> Result<Box<dyn TemporaryQueue>, Refusal>;
+    /// Consumes from a queue of this router, or subscribes to a topic. A durable subscription is
+    /// permanent once `Store::written`, read after this call, is synced.
+    fn consumer(&self, address: &Address, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal>;
+
+    fn create_temporary(&self, kind: Kind) -> Result<Box<dyn TemporaryDestination>, Refusal>;
 
     /// Makes a queue such as `sys$jndi`, to which clients send and from which only the caller consumes.
     fn serve(&self, name: QueueName, limits: Limits) -> Box<dyn Consumer>;
@@ -121,10 +170,16 @@ pub trait Queues: Send + Sync {
     /// The queues that have an address, by name.
     fn status(&self) -> Vec<QueueStatus>;
 
-    fn create_internal(&self, queue: InternalQueue) -> QueueId;
+    fn create_internal(&self, queue: InternalQueue) -> Result<QueueId, Refusal>;
 
     /// The lanes that exist, with their keys.
     fn lanes(&self) -> Vec<(String, QueueId)>;
+
+    /// The durable subscriptions that exist, with their definitions.
+    fn subscriptions(&self) -> Vec<(Bytes, QueueId)>;
+
+    /// A recovered subscription has no limits until this is called.
+    fn set_rules(&self, subscription: QueueId, rules: SubscriptionRules);
 
     fn consume_internal(&self, queue: QueueId) -> Option<Box<dyn Consumer>>;
 

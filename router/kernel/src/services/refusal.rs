@@ -25,6 +25,13 @@ pub enum Refusal {
     TooLarge { size: u64, limit: Size },
     #[error("{0}")]
     NotPermitted(String),
+    /// An exclusive queue or a subscription has a consumer that stands in the way.
+    #[error("{0}")]
+    InUse(String),
+    #[error("there is no durable subscription {0:?}")]
+    UnknownSubscription(String),
+    #[error("{0}")]
+    LimitReached(String),
     #[error("{0} is not supported")]
     Unsupported(String),
     #[error(transparent)]

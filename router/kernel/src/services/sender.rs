@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::task::{Context, Poll};
 
-use apus_message::Message;
+use apus_message::{Address, Message};
 
-use crate::services::{Commit, Position, Refusal};
+use crate::services::{Commit, Held, Outcome, Position, Refusal};
 
 /// Where a sender's messages come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,8 +57,24 @@ pub trait Sender: Send {
     /// the destination is full. Nothing is reserved, so `poll_send` may still have to wait.
     fn poll_room(&mut self, cx: &mut Context<'_>) -> Poll<u64>;
 
+    /// Names the sending client, which `no_local` subscriptions go by.
+    fn set_client_id(&mut self, client_id: &str);
+
     /// Set while `poll_send` waits for a full queue.
     fn blocked_by(&self) -> Option<Refusal>;
+}
+
+/// Sends and settlements that take effect together or not at all. Dropping it uncommitted rolls back.
+pub trait Transaction: Send {
+    /// After a refusal the commit fails too, since a client may not be waiting for this answer.
+    fn send(&mut self, address: &Address, message: Message) -> Result<(), Refusal>;
+
+    /// Past the limit on a transaction's size, the commit fails.
+    fn settle(&mut self, deliveries: Box<dyn Held>, outcome: Outcome);
+
+    /// Gives the position at which the commit may be confirmed. It never waits for a full queue. After
+    /// an error nothing has happened, and the transaction is good only for dropping.
+    fn poll_commit(&mut self, cx: &mut Context<'_>) -> Poll<Result<Position, Refusal>>;
 }
 
 impl dyn Sender {

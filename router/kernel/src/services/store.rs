@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use apus_message::Message;
+use apus_message::{Message, Timestamp};
 use bytes::Bytes;
 
 /// A place in the router-wide order of commits. A message's position is also its number: it
@@ -20,6 +20,8 @@ pub struct QueueId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Placement {
     pub queue: QueueId,
+    /// From 0 to 9. The messages of each priority are read separately.
+    pub priority: u8,
     /// False if the message is on disk only to spare memory. Recovery discards those.
     pub durable: bool,
 }
@@ -44,6 +46,8 @@ pub enum Change {
         of: Placement,
         number: Position,
         count: u32,
+        /// How many of those deliveries count against the message.
+        failures: u32,
     },
     /// Removes all of a queue's messages.
     Clear(QueueId),
@@ -80,13 +84,28 @@ pub struct StoredMessage {
     pub number: Position,
     pub durable: bool,
     pub size: u64,
+    pub failures: u32,
     /// A damaged body fails alone, so that its neighbours are still delivered.
     pub message: Result<Message, ReadError>,
 }
 
+/// What to read: the first synced messages of one priority within `numbers`. That is at least one if
+/// there is any, and then up to about `max_bytes`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Read {
+    pub queue: QueueId,
+    pub priority: u8,
+    pub numbers: RangeInclusive<Position>,
+    pub max_bytes: u64,
+    /// Only those that have expired by then. The bodies of the others are not touched.
+    pub expired_by: Option<Timestamp>,
+}
+
+/// The messages of one priority in one queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StoredQueue {
     pub id: QueueId,
+    pub priority: u8,
     pub messages: u64,
     pub bytes: u64,
     /// Every message's number lies in this range.
@@ -106,6 +125,9 @@ pub trait Store: Send + Sync {
     /// Starts to write a body that would hold up other commits. `None` if it is small enough as it is.
     fn stage(&self, message: &Message) -> Option<Arc<dyn StagedBody>>;
 
+    /// The last position that is synced or will be. Awaiting it covers every commit so far.
+    fn written(&self) -> Position;
+
     /// Everything up to this position is synced.
     fn durable(&self) -> Position;
 
@@ -115,14 +137,11 @@ pub trait Store: Send + Sync {
     /// Wakes `waker` once `position` is synced.
     fn wake_when_durable(&self, position: Position, waker: Waker);
 
-    /// The first synced messages of a queue within `numbers`: at least one if there is any, and then
-    /// up to about `max_bytes`. Blocks on the disk.
-    fn read(
-        &self,
-        queue: QueueId,
-        numbers: RangeInclusive<Position>,
-        max_bytes: u64,
-    ) -> Result<Vec<StoredMessage>, ReadError>;
+    /// Blocks on the disk.
+    fn read(&self, read: &Read) -> Result<Vec<StoredMessage>, ReadError>;
+
+    /// When the first of a queue's synced messages expires.
+    fn earliest_expiry(&self, queue: QueueId) -> Option<Timestamp>;
 
     /// The queues that hold synced messages.
     fn queues(&self) -> Vec<StoredQueue>;

@@ -22,6 +22,8 @@ pub(crate) struct Offer {
     pub in_doubt: Position,
     latest: Noted,
     previous: Noted,
+    /// `latest` has been renewed, and the driver has yet to say where it is committed.
+    uncommitted: bool,
 }
 
 impl Offer {
@@ -29,13 +31,15 @@ impl Offer {
         Self { in_doubt, ..Self::default() }
     }
 
-    /// The number to store, if the one stored does not reach well past `soon`.
-    pub fn renew(&mut self, soon: Position, later: Position) -> Option<Position> {
-        if soon.0 + LEAD as u64 <= self.latest.through.0 {
+    /// The number to store, if the one stored does not reach well past what was just `dealt`.
+    pub fn renew(&mut self, dealt: Position, later: impl FnOnce() -> Position) -> Option<Position> {
+        if dealt.0 + LEAD as u64 <= self.latest.through.0 {
             return None;
         }
-        self.previous = self.latest;
-        self.latest.through = Position(later.0 + 2 * LEAD as u64).max(self.previous.through);
+        if !std::mem::replace(&mut self.uncommitted, true) {
+            self.previous = self.latest;
+        }
+        self.latest.through = Position(later().0 + 2 * LEAD as u64);
         Some(self.latest.through.max(self.in_doubt))
     }
 
@@ -47,7 +51,7 @@ impl Offer {
     }
 
     pub fn committed(&mut self, at: Position) {
-        self.latest.at = at;
+        (self.latest.at, self.uncommitted) = (at, false);
     }
 
     /// What must be synced before this message may be handed out.

@@ -72,11 +72,11 @@ impl OutboundLanes {
             return Ok(lane.queue);
         }
         if lanes.len() >= MAX_LANES {
-            return Err(Refusal::NotPermitted(format!(
+            return Err(Refusal::LimitReached(format!(
                 "the router has reached its limit of {MAX_LANES} lanes"
             )));
         }
-        let queue = self.queues.create_internal(InternalQueue::Lane { key: key.to_string() });
+        let queue = self.queues.create_internal(InternalQueue::Lane { key: key.to_string() })?;
         self.start(&mut lanes, key, queue);
         Ok(queue)
     }

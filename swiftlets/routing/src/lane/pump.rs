@@ -1,13 +1,11 @@
 //! Drives the origin's side of one lane: waits for a path, sends from the oldest message, and starts
 //! over on a gap or a new path.
 
-use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use apus_kernel::DropReason;
-use apus_kernel::services::{Consumer, Outcome, QueueId, Taken};
+use apus_kernel::services::{Consumer, Outcome, QueueId};
 use apus_proto::route::packet::Kind;
 use apus_proto::route::{Batch, Receipt};
 use tokio::sync::watch;
@@ -84,7 +82,7 @@ impl Pump {
     async fn attempt(
         &mut self,
         path: &Path,
-        consumer: &mut dyn Consumer,
+        consumer: &mut (dyn Consumer + 'static),
         sending: &mut Sending,
     ) -> Result<(), Gone> {
         let (mut taken, mut wants_probe, mut last_event) = (Vec::new(), false, Instant::now());
@@ -99,10 +97,6 @@ impl Pump {
             if due < timer.deadline() || timer.is_elapsed() {
                 timer.as_mut().reset(due);
             }
-            let take = poll_fn(|cx| match consumer.poll_take(cx, &mut taken) {
-                Poll::Ready(Taken::Nothing) => Poll::Pending,
-                other => other,
-            });
             tokio::select! {
                 biased;
                 changed = self.receipts.changed() => {
@@ -122,8 +116,8 @@ impl Pump {
                         return Ok(());
                     }
                 }
-                result = take, if sending.unsent.is_empty() && !held_back => {
-                    if result == Taken::Closed {
+                is_open = consumer.take(&mut taken), if sending.unsent.is_empty() && !held_back => {
+                    if !is_open {
                         return Err(Gone);
                     }
                     sending.unsent.extend(taken.drain(..));

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use apus_kernel::services::{Position, QueueId, Store};
+use apus_kernel::services::{Position, Store};
 
-use super::{SimDisk, TINY, open};
+use super::{SimDisk, TINY, open, read_from};
 use crate::disk::Disk;
 use crate::error::JournalError;
 use crate::frame::{HEADER_BYTES, Scan};
@@ -89,8 +89,7 @@ fn a_damaged_body_behind_the_checkpoint_is_named_when_read_and_spares_its_neighb
     let offset = memchr::memmem::find(disk.state().file(&segment_name(1)), b"order 2").unwrap();
     disk.state().file(&segment_name(1))[offset] ^= 1;
 
-    let read =
-        open(&disk).unwrap().store.read(QueueId(1), Position(0)..=Position(u64::MAX), 1 << 20).unwrap();
+    let read = open(&disk).unwrap().store.read(&read_from(1, Position(0), 1 << 20)).unwrap();
     let readable: Vec<bool> = read.iter().map(|stored| stored.message.is_ok()).collect();
     assert_eq!(readable, [true, true, false, true, true]);
     let error = read[2].message.clone().unwrap_err().0;

@@ -7,7 +7,7 @@ mod space;
 
 use std::sync::Arc;
 
-use apus_kernel::services::{Change, Placement, Position, QueueId, Store};
+use apus_kernel::services::{Change, Placement, Position, QueueId, Read, Store};
 use apus_message::{Envelope, Message};
 
 use crate::error::Result;
@@ -36,7 +36,17 @@ fn open(disk: &SimDisk) -> Result<Running> {
 }
 
 fn durable(queue: u64) -> Placement {
-    Placement { queue: QueueId(queue), durable: true }
+    Placement { queue: QueueId(queue), priority: 4, durable: true }
+}
+
+fn read_from(queue: u64, from: Position, max_bytes: u64) -> Read {
+    Read {
+        queue: QueueId(queue),
+        priority: 4,
+        numbers: from..=Position(u64::MAX),
+        max_bytes,
+        expired_by: None,
+    }
 }
 
 fn message(body: impl Into<Vec<u8>>) -> Message {
@@ -62,7 +72,7 @@ impl Running {
         let mut messages: Vec<(Position, Message)> = Vec::new();
         loop {
             let from = Position(messages.last().map_or(0, |(number, _)| number.0 + 1));
-            let read = self.store.read(QueueId(queue), from..=Position(u64::MAX), 3000).unwrap();
+            let read = self.store.read(&read_from(queue, from, 3000)).unwrap();
             if read.is_empty() {
                 return messages;
             }

@@ -43,7 +43,7 @@ impl Model {
             Change::Remove { from, numbers } => {
                 numbers.iter().for_each(|&number| drop(self.messages.remove(&(from.queue.0, number))));
             }
-            Change::SetDeliveryCount { of, number, count } => {
+            Change::SetDeliveryCount { of, number, count, .. } => {
                 if let Some(message) = self.messages.get_mut(&(of.queue.0, *number)) {
                     message.envelope.delivery_count = *count;
                 }
@@ -79,7 +79,7 @@ fn random_change(random: &mut Rng, model: &Model, staged: &mut Staged) -> Change
         }
         (6..8, _) => Change::Delete { key: format!("k{}", random.u8(..9)) },
         (8..13, Some(&number)) => {
-            Change::SetDeliveryCount { of: durable(queue), number, count: random.u32(..9) }
+            Change::SetDeliveryCount { of: durable(queue), number, count: random.u32(..9), failures: 1 }
         }
         (13..40, Some(_)) if queue != 0 => Change::Remove {
             from: durable(queue),
@@ -88,7 +88,7 @@ fn random_change(random: &mut Rng, model: &Model, staged: &mut Staged) -> Change
         _ => {
             let large = if random.u8(..8) == 0 { staged.pop() } else { None };
             let (message, staged) = large.unwrap_or_else(|| (random_message(random, 700), None));
-            let mut placements = vec![Placement { queue: QueueId(queue), durable: random.u8(..10) != 0 }];
+            let mut placements = vec![Placement { durable: random.u8(..10) != 0, ..durable(queue) }];
             placements.extend((random.u8(..5) == 0).then(|| durable((queue + 1) % QUEUES)));
             Change::Enqueue { message, staged, placements }
         }

@@ -1,0 +1,176 @@
+//! The messages of a queue that memory knows of, and for each priority the stretch of numbers in
+//! which there may be others, on disk only.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use apus_kernel::services::Position;
+use apus_message::{Handling, Message, Timestamp};
+
+pub(crate) const PRIORITIES: usize = 10;
+/// Group ids are hashed into this many, which bounds what a queue remembers of them.
+const GROUPS: u64 = 4096;
+
+/// What a message costs in memory, its bookkeeping included.
+pub(crate) fn cost(size: u64) -> u64 {
+    size + 256
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Storage {
+    Memory,
+    /// On disk to spare memory, and gone after a restart.
+    Spilled,
+    Durable,
+}
+
+/// What decides when, and to whom, a message is dealt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Terms {
+    pub priority: u8,
+    pub group: Option<u16>,
+    pub deliver_at: Option<Timestamp>,
+    pub expires_at: Option<Timestamp>,
+}
+
+impl Terms {
+    pub fn of(message: &Message, handling: &Handling<'_>) -> Self {
+        Self {
+            priority: message.envelope.priority.min(PRIORITIES as u8 - 1),
+            group: handling.group.map(|group| (xxhash_rust::xxh3::xxh3_64(group.as_bytes()) % GROUPS) as u16),
+            deliver_at: handling.deliver_at,
+            expires_at: message.envelope.expires_at,
+        }
+    }
+
+    pub fn is_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|expiry| expiry <= now)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Slot {
+    pub size: u64,
+    pub storage: Storage,
+    pub terms: Terms,
+    pub delivery_count: u32,
+    pub failures: u32,
+    /// Waiting for a consumer: not dealt, delayed or doomed.
+    pub free: bool,
+    /// Absent if it has to be read from disk before it is delivered.
+    message: Option<Message>,
+}
+
+impl Slot {
+    pub fn new(message: Message, terms: Terms, storage: Storage) -> Self {
+        Self {
+            size: message.size(),
+            storage,
+            terms,
+            delivery_count: 0,
+            failures: 0,
+            free: false,
+            message: Some(message),
+        }
+    }
+
+    pub fn message(&self) -> Option<&Message> {
+        self.message.as_ref()
+    }
+
+    pub fn into_message(self) -> Option<Message> {
+        self.message
+    }
+
+    fn memory(&self) -> u64 {
+        if self.message.is_some() { cost(self.size) } else { 0 }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Level {
+    /// The highest number that a message of this priority has had.
+    pub last: Position,
+    pub paged: Option<RangeInclusive<Position>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    slots: BTreeMap<Position, Slot>,
+    pub levels: [Level; PRIORITIES],
+    pub memory: u64,
+    /// The part of `memory` that is nowhere else.
+    pub unstored_memory: u64,
+}
+
+impl Pool {
+    pub fn get(&self, number: Position) -> Option<&Slot> {
+        self.slots.get(&number)
+    }
+
+    /// For a message that something else in the queue refers to.
+    pub fn slot(&mut self, number: Position) -> &mut Slot {
+        self.slots.get_mut(&number).expect("a claimed message has a slot")
+    }
+
+    pub fn range(
+        &self,
+        numbers: impl std::ops::RangeBounds<Position>,
+    ) -> impl Iterator<Item = (Position, &Slot)> {
+        self.slots.range(numbers).map(|(&number, slot)| (number, slot))
+    }
+
+    pub fn oldest(&self) -> Option<Position> {
+        let paged = self.levels.iter().filter_map(|level| Some(*level.paged.as_ref()?.start()));
+        paged.chain(self.slots.keys().next().copied()).min()
+    }
+
+    pub fn insert(&mut self, number: Position, slot: Slot) {
+        self.memory += slot.memory();
+        self.unstored_memory += if slot.storage == Storage::Memory { slot.memory() } else { 0 };
+        self.slots.insert(number, slot);
+    }
+
+    pub fn remove(&mut self, number: Position) -> Slot {
+        let slot = self.slots.remove(&number).expect("a claimed message has a slot");
+        self.memory -= slot.memory();
+        self.unstored_memory -= if slot.storage == Storage::Memory { slot.memory() } else { 0 };
+        slot
+    }
+
+    /// Notes that a message is on disk only.
+    pub fn page_out(&mut self, priority: u8, number: Position) {
+        let paged = &mut self.levels[usize::from(priority)].paged;
+        *paged = Some(
+            paged.take().map_or(number..=number, |old| number.min(*old.start())..=number.max(*old.end())),
+        );
+    }
+
+    /// Leaves a stored message to the disk alone.
+    pub fn evict(&mut self, number: Position) {
+        let slot = self.remove(number);
+        self.page_out(slot.terms.priority, number);
+    }
+
+    /// Hands the message out, keeping it only if the disk could not give it back.
+    pub fn unload(&mut self, number: Position) -> Option<Message> {
+        let slot = self.slots.get_mut(&number)?;
+        let mut message = if slot.storage == Storage::Memory {
+            slot.message.clone()
+        } else {
+            self.memory -= slot.memory();
+            slot.message.take()
+        }?;
+        message.envelope.delivery_count = slot.delivery_count;
+        Some(message)
+    }
+
+    /// Gives a free message its body back.
+    pub fn reload(&mut self, number: Position, mut message: Message) {
+        if let Some(slot) = self.slots.get_mut(&number).filter(|slot| slot.free && slot.message.is_none()) {
+            message.envelope.delivery_count = slot.delivery_count;
+            slot.message = Some(message);
+            self.memory += slot.memory();
+        }
+    }
+}

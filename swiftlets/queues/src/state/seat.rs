@@ -1,0 +1,177 @@
+//! Consumers: attaching, credit, and taking what has been dealt once it is synced.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::task::{Poll, Waker};
+
+use apus_kernel::services::{Delivery, Outcome, Position, Taken};
+use apus_message::Selector;
+
+use super::pool::{Storage, cost};
+use super::view::View;
+use super::{ConsumerMode, Effects, QueueState, ViewId};
+
+/// What is dealt to a consumer ahead of its taking it, and so all that a stuck one can keep from others.
+const SHARE_BYTES: u64 = 256 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SeatId(u64);
+
+#[derive(Default)]
+pub(super) struct Seat {
+    pub view: ViewId,
+    credit: u32,
+    /// The messages of its groups are here whatever its credit.
+    pub share: VecDeque<Position>,
+    pub share_cost: u64,
+    /// Each with its place in the order of taking.
+    pub taken: BTreeMap<Position, u64>,
+    takes: u64,
+    pub in_turn: bool,
+    pub evicted: bool,
+    waker: Option<Waker>,
+}
+
+impl Seat {
+    pub fn is_hungry(&self) -> bool {
+        self.share.len() < self.credit as usize && self.share_cost < SHARE_BYTES && !self.evicted
+    }
+
+    pub fn wake(&mut self, at: Position, effects: &mut Effects) {
+        effects.wakes.extend(self.waker.take().map(|waker| (at, waker)));
+    }
+}
+
+impl QueueState {
+    /// `None` if the queue is exclusive and has its consumer.
+    pub fn attach(&mut self, selector: Option<Selector>) -> Option<SeatId> {
+        if self.policy.consumer_mode == ConsumerMode::Exclusive && !self.seats.is_empty() {
+            return None;
+        }
+        let view = self.view_of(selector);
+        self.views.get_mut(&view).expect("it was just made").seats += 1;
+        self.last_seat.0 += 1;
+        self.seats.insert(self.last_seat, Seat { view, ..Seat::default() });
+        Some(self.last_seat)
+    }
+
+    pub(super) fn view_of(&mut self, selector: Option<Selector>) -> ViewId {
+        self.views.iter().find(|(_, view)| view.selector == selector).map(|(&id, _)| id).unwrap_or_else(
+            || {
+                self.last_view.0 += 1;
+                self.views.insert(self.last_view, View::new(selector));
+                self.last_view
+            },
+        )
+    }
+
+    pub fn detach(&mut self, id: SeatId, effects: &mut Effects) {
+        let Some(seat) = self.seats.get(&id) else { return };
+        let unsettled: Vec<Position> = seat.taken.keys().copied().collect();
+        self.settle(id, &unsettled, &Outcome::Abandoned, effects);
+        self.recall_share(id, |_, _| true);
+        let seat = self.seats.remove(&id).expect("it was there above");
+        let view = self.views.get_mut(&seat.view).expect("a seat has its view");
+        view.seats -= 1;
+        view.hungry.retain(|other| *other != id);
+        view.group_owners.retain(|_, owner| *owner != id);
+        if let Some(&successor) = self.seats.keys().next() {
+            self.give_turn(successor);
+        }
+    }
+
+    pub fn set_credit(&mut self, id: SeatId, credit: u32) {
+        let Some(seat) = self.seats.get_mut(&id) else { return };
+        seat.credit = credit;
+        if seat.share.len() > credit as usize {
+            self.recall_share(id, |place, grouped| place >= credit as usize && !grouped);
+        }
+        self.give_turn(id);
+    }
+
+    /// Frees those of a seat's share that `recall` picks, by their place and whether they have a group.
+    pub(super) fn recall_share(&mut self, id: SeatId, recall: impl Fn(usize, bool) -> bool) {
+        let Some(seat) = self.seats.get_mut(&id) else { return };
+        let mut recalled = Vec::new();
+        for (place, number) in std::mem::take(&mut seat.share).into_iter().enumerate() {
+            let slot = self.pool.slot(number);
+            if recall(place, slot.terms.group.is_some()) {
+                seat.share_cost -= cost(slot.size);
+                recalled.push(number);
+            } else {
+                seat.share.push_back(number);
+            }
+        }
+        recalled.into_iter().for_each(|number| self.free(number));
+        self.give_turn(id);
+    }
+
+    pub(super) fn stands_by(&self, id: SeatId) -> bool {
+        self.policy.consumer_mode != ConsumerMode::Shared && self.seats.keys().next() != Some(&id)
+    }
+
+    pub(super) fn give_turn(&mut self, id: SeatId) {
+        let stands_by = self.stands_by(id);
+        if let Some(seat) =
+            self.seats.get_mut(&id).filter(|seat| seat.is_hungry() && !seat.in_turn && !stands_by)
+        {
+            seat.in_turn = true;
+            self.views.get_mut(&seat.view).expect("a seat has its view").hungry.push_back(id);
+        }
+    }
+
+    pub fn take(
+        &mut self,
+        id: SeatId,
+        synced: Position,
+        waker: &Waker,
+        deliveries: &mut Vec<Delivery>,
+        effects: &mut Effects,
+    ) -> Poll<Taken> {
+        let Some(seat) = self.seats.get_mut(&id).filter(|_| !self.deleted) else {
+            return Poll::Ready(Taken::Closed);
+        };
+        if seat.evicted {
+            return Poll::Ready(Taken::Evicted);
+        }
+        let (mut bytes, mut expired, mut syncing) = (0, Vec::new(), None);
+        while let Some(&number) = seat.share.front().filter(|_| seat.credit > 0 && bytes < SHARE_BYTES) {
+            let slot = self.pool.slot(number);
+            syncing = Some(number.max(self.offer.covers(number)))
+                .filter(|at| slot.storage == Storage::Durable && *at > synced);
+            if syncing.is_some() {
+                break;
+            }
+            seat.share.pop_front();
+            seat.share_cost -= cost(slot.size);
+            if slot.terms.is_expired(effects.now) {
+                expired.push(number);
+                continue;
+            }
+            bytes += cost(slot.size);
+            seat.credit -= 1;
+            seat.takes += 1;
+            seat.taken.insert(number, seat.takes);
+            deliveries.push(Delivery {
+                number,
+                message: self.pool.unload(number).expect("only loaded messages are dealt"),
+            });
+        }
+        let view = self.views.get_mut(&seat.view).expect("a seat has its view");
+        let taken = if bytes > 0 {
+            Poll::Ready(Taken::Some)
+        } else if let Some(at) = syncing.or((!expired.is_empty()).then_some(Position(0))) {
+            effects.wakes.push((at, waker.clone()));
+            Poll::Pending
+        } else {
+            seat.waker = Some(waker.clone());
+            let is_expectant = seat.in_turn && seat.is_hungry() && view.awaits_disk;
+            if is_expectant && !view.expectant.contains(&id) {
+                view.expectant.push(id);
+            }
+            if is_expectant { Poll::Pending } else { Poll::Ready(Taken::Nothing) }
+        };
+        expired.into_iter().for_each(|number| self.expire(number, effects));
+        self.give_turn(id);
+        taken
+    }
+}

@@ -1,0 +1,154 @@
+//! Local transactions. Nothing of one is visible, or on disk as anything but garbage, until its one commit.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use apus_kernel::Size;
+use apus_kernel::services::{Held, Origin, Outcome, Position, Refusal, StagedBody, StoreError, Transaction};
+use apus_message::{Address, Message};
+
+use crate::commit::{Extent, Obstacle, Plan};
+use crate::consumer::HeldDeliveries;
+use crate::manager::Manager;
+use crate::route::Routes;
+use crate::sender::size_limit;
+
+/// Sends and settlements together.
+const MAX_OPERATIONS: usize = 100_000;
+/// Or `max-message-size`, if that is more.
+const MAX_BYTES: Size = Size::mebibytes(256);
+
+struct PendingSend {
+    /// Index into `routes`.
+    destination: usize,
+    message: Message,
+    staged: Option<Arc<dyn StagedBody>>,
+}
+
+pub(crate) struct LocalTransaction {
+    manager: Arc<Manager>,
+    client_id: Option<Arc<str>>,
+    destinations: HashMap<Address, usize>,
+    routes: Vec<Routes>,
+    sends: Vec<PendingSend>,
+    settlements: Vec<(HeldDeliveries, Outcome)>,
+    operations: usize,
+    bytes: u64,
+    refusal: Option<Refusal>,
+}
+
+impl LocalTransaction {
+    pub fn new(manager: Arc<Manager>, client_id: Option<&str>) -> Self {
+        let (destinations, routes, sends, settlements, operations, bytes, refusal) = Default::default();
+        Self {
+            manager,
+            client_id: client_id.map(Into::into),
+            destinations,
+            routes,
+            sends,
+            settlements,
+            operations,
+            bytes,
+            refusal,
+        }
+    }
+
+    fn grow(&mut self, operations: usize, bytes: u64) -> Result<(), Refusal> {
+        self.operations += operations;
+        self.bytes += bytes;
+        let max_bytes = MAX_BYTES.max(self.manager.router.read().max_message_size);
+        if self.operations <= MAX_OPERATIONS && self.bytes <= max_bytes.0 {
+            return Ok(());
+        }
+        Err(Refusal::LimitReached(format!(
+            "a transaction may hold {MAX_OPERATIONS} sends and acknowledgements, and {max_bytes}; commit more often"
+        )))
+    }
+
+    fn add(&mut self, address: &Address, message: Message) -> Result<(), Refusal> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
+        let (max_size, detects_duplicates) = {
+            let router = self.manager.router.read();
+            (router.max_message_size, router.duplicate_window > 0)
+        };
+        let destination = self.destinations.get(address).copied().unwrap_or_else(|| {
+            let mut routes = Routes::new(address.clone(), Origin::Local, detects_duplicates);
+            routes.client_id = self.client_id.clone();
+            self.routes.push(routes);
+            *self.destinations.entry(address.clone()).or_insert(self.routes.len() - 1)
+        });
+        let route = self.routes[destination].get(&self.manager, message.envelope.persistent)?;
+        let (limit, too_large) = size_limit(&route, max_size);
+        if message.size() > limit {
+            return Err(too_large(message.size()));
+        }
+        self.grow(1, message.size())?;
+        self.sends.push(PendingSend { destination, staged: self.manager.store.stage(&message), message });
+        Ok(())
+    }
+
+    fn fail(&mut self, refusal: &Refusal) {
+        self.refusal.get_or_insert_with(|| refusal.clone());
+        self.sends = Vec::new();
+    }
+}
+
+impl Transaction for LocalTransaction {
+    fn send(&mut self, address: &Address, message: Message) -> Result<(), Refusal> {
+        self.add(address, message).inspect_err(|refusal| self.fail(refusal))
+    }
+
+    fn settle(&mut self, deliveries: Box<dyn Held>, outcome: Outcome) {
+        let mut held =
+            *(deliveries as Box<dyn Any>).downcast::<HeldDeliveries>().expect("only queues make these");
+        if let Err(refusal) = self.grow(held.numbers.len(), 0) {
+            self.fail(&refusal);
+        }
+        // One entry for each queue, so that a rollback returns its messages together and in order.
+        match self
+            .settlements
+            .iter_mut()
+            .find(|(other, same)| other.queue.id == held.queue.id && *same == outcome)
+        {
+            Some((other, _)) => other.numbers.append(&mut held.numbers),
+            None => self.settlements.push((held, outcome)),
+        }
+    }
+
+    fn poll_commit(&mut self, cx: &mut Context<'_>) -> Poll<Result<Position, Refusal>> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
+        for staged in self.sends.iter().filter_map(|send| send.staged.as_ref()) {
+            ready!(staged.poll_written(cx));
+        }
+        // Acknowledgements alone go through on a full disk: they are what frees it.
+        if !self.sends.is_empty() {
+            ready!(self.manager.store.poll_admit(cx))?;
+        }
+        loop {
+            let route_of = |send: &PendingSend| {
+                self.routes[send.destination].get(&self.manager, send.message.envelope.persistent)
+            };
+            let routes: Vec<_> = self.sends.iter().map(route_of).collect::<Result<_, _>>()?;
+            let distinct: HashMap<_, _> = routes.iter().map(|route| (Arc::as_ptr(route), route)).collect();
+            let targets = distinct.values().flat_map(|route| &route.targets).map(|(queue, _)| queue);
+            let mut plan = Plan::new(
+                Origin::Local,
+                targets.chain(self.settlements.iter().map(|(held, _)| &held.queue)).cloned(),
+            );
+            for (send, route) in self.sends.iter().zip(&routes) {
+                plan.add(route, send.message.clone(), send.staged.clone());
+            }
+            match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut |_, _| {}) {
+                Ok(accepted) => {
+                    self.sends = Vec::new();
+                    return Poll::Ready(Ok(accepted.confirm_at));
+                }
+                Err(Obstacle::Full(refusal)) => return Poll::Ready(Err(refusal)),
+                Err(Obstacle::DiskFull) => return Poll::Ready(Err(StoreError::Full.into())),
+                Err(Obstacle::Stale) => self.routes.iter_mut().for_each(Routes::forget),
+            }
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Each subscription is an internal queue, which the send path adds to a matching message's targets.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Weak};
+
+use apus_kernel::facts::{InterestChanged, TopicDeclared};
+use apus_kernel::services::{
+    Consumer, ConsumerOptions, Destination, Expander, Expansion, Interest, InternalQueue, Origin, Position,
+    QueueId, Queues, Refusal, Store, SubscriptionName, Target, TemporaryDestination, Topics,
+};
+use apus_kernel::{BoxError, Context, Settings};
+use apus_message::{MAX_NAME_BYTES, QueueName, TopicPattern};
+use parking_lot::RwLock;
+
+use crate::definition;
+use crate::handles::{Subscriber, TemporaryTopic};
+use crate::registry::Registry;
+use crate::settings::Entries;
+
+#[derive(Default)]
+struct State {
+    entries: Entries,
+    subscriptions: Registry,
+    temporary: HashSet<TopicPattern>,
+}
+
+pub(crate) struct TopicManager {
+    this: Weak<Self>,
+    context: Context,
+    queues: Arc<dyn Queues>,
+    store: Arc<dyn Store>,
+    state: RwLock<State>,
+}
+
+/// Names a subscription in the log. Clients choose these names, so they are quoted.
+fn label(name: Option<&SubscriptionName>, pattern: &TopicPattern, client_id: Option<&str>) -> String {
+    let of_client = client_id.map(|client_id| format!(" of client {client_id:?}")).unwrap_or_default();
+    match name {
+        Some(name) => format!("subscription {:?}{of_client} to {pattern}", name.name),
+        None => format!("a subscriber{of_client} to {pattern}"),
+    }
+}
+
+fn in_use(name: &SubscriptionName, why: &str) -> Refusal {
+    Refusal::InUse(format!("subscription {:?} {why}", name.name))
+}
+
+impl TopicManager {
+    pub fn recover(context: &Context, settings: &Settings) -> Result<Arc<Self>, BoxError> {
+        let (queues, store, mut state) =
+            (context.service::<dyn Queues>(), context.service(), State::default());
+        for (definition, queue) in queues.subscriptions() {
+            let (name, interest) = definition::decode(definition)?;
+            state.subscriptions.insert(queue, Some(name), interest);
+        }
+        let (context, state) = (context.clone(), RwLock::new(state));
+        let manager = Arc::new_cyclic(|this| Self { this: this.clone(), context, queues, store, state });
+        manager.configure(settings);
+        Ok(manager)
+    }
+
+    pub fn configure(&self, settings: &Settings) {
+        let (bus, mut state) = (self.context.bus(), self.state.write());
+        let before = std::mem::replace(&mut state.entries, Entries::new(settings));
+        for (gone, _) in before.map.iter().filter(|(name, _)| state.entries.map.get(name).is_none()) {
+            bus.retract::<TopicDeclared>(gone.as_str());
+        }
+        for (name, _) in state.entries.map.iter().filter(|(name, _)| !name.has_wildcard()) {
+            bus.publish(TopicDeclared { name: name.clone(), global: state.entries.is_global(name) });
+        }
+        state.subscriptions.by_pattern.iter().for_each(|(pattern, _)| self.announce(&state, pattern));
+        self.queues.invalidate();
+    }
+
+    /// That may dead-letter to anywhere, so it waits until every swiftlet has started.
+    pub fn apply_rules(&self) {
+        let state = self.state.read();
+        for (&queue, subscription) in &state.subscriptions.by_queue {
+            self.queues.set_rules(queue, state.entries.rules(&subscription.interest.pattern));
+        }
+    }
+
+    fn announce(&self, state: &State, pattern: &TopicPattern) {
+        if state.subscriptions.by_pattern.get(pattern).is_some() && state.entries.is_global(pattern) {
+            self.context.bus().publish(InterestChanged { pattern: pattern.clone() });
+        } else {
+            self.context.bus().retract::<InterestChanged>(pattern.as_str());
+        }
+    }
+
+    fn create(
+        &self,
+        state: &mut State,
+        interest: Interest,
+        options: &ConsumerOptions,
+    ) -> Result<QueueId, Refusal> {
+        let (name, pattern) = (options.subscription.as_ref(), interest.pattern.clone());
+        let client_id = name.map_or(options.client_id.as_deref(), |name| name.client_id.as_deref());
+        let queue = self.queues.create_internal(InternalQueue::Subscription {
+            label: label(name, &pattern, client_id),
+            rules: state.entries.rules(&pattern),
+            // A temporary topic is gone after a restart, and with it every subscription.
+            definition: name
+                .filter(|name| name.durable && !state.temporary.contains(&pattern))
+                .map(|name| definition::encode(name, &interest)),
+        })?;
+        state.subscriptions.insert(queue, name.cloned(), interest);
+        self.announce(state, &pattern);
+        self.queues.invalidate();
+        Ok(queue)
+    }
+
+    fn delete(&self, state: &mut State, queue: QueueId) {
+        if let Some(pattern) = state.subscriptions.remove(queue) {
+            self.announce(state, &pattern);
+            self.queues.invalidate();
+            self.queues.delete(queue);
+        }
+    }
+
+    /// The subscription that a consumer can join. One that is idle and for something else is deleted.
+    fn existing(
+        &self,
+        state: &mut State,
+        name: &SubscriptionName,
+        wanted: &Interest,
+    ) -> Result<Option<QueueId>, Refusal> {
+        if name.name.len().max(name.client_id.as_ref().map_or(0, String::len)) > MAX_NAME_BYTES {
+            return Err(Refusal::LimitReached(format!(
+                "a subscription's name and client id may each have {MAX_NAME_BYTES} bytes"
+            )));
+        }
+        let Some((queue, subscription)) = state.subscriptions.named(name) else { return Ok(None) };
+        match (subscription.interest.shared, wanted.shared) {
+            (true, false) => Err(in_use(name, "is a shared one; unsubscribe it first")),
+            (false, true) => Err(in_use(name, "is an unshared one; unsubscribe it first")),
+            (false, false) if subscription.consumers > 0 => Err(in_use(name, "has a consumer already")),
+            _ if subscription.interest == *wanted => Ok(Some(queue)),
+            _ if subscription.consumers > 0 => {
+                Err(in_use(name, "has consumers for another topic or selector"))
+            }
+            _ => {
+                self.delete(state, queue);
+                Ok(None)
+            }
+        }
+    }
+
+    pub fn consumer_left(&self, queue: QueueId) {
+        let mut state = self.state.write();
+        let Some(subscription) = state.subscriptions.by_queue.get_mut(&queue) else { return };
+        subscription.consumers -= 1;
+        if subscription.consumers == 0 && !subscription.name.as_ref().is_some_and(|name| name.durable) {
+            self.delete(&mut state, queue);
+        }
+    }
+
+    pub fn delete_temporary(&self, topic: &TopicPattern) {
+        let mut state = self.state.write();
+        state.temporary.remove(topic);
+        for queue in state.subscriptions.by_pattern.get(topic).cloned().unwrap_or_default() {
+            self.delete(&mut state, queue);
+        }
+        self.queues.invalidate();
+    }
+
+    fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("it is being called")
+    }
+}
+
+impl Topics for TopicManager {
+    fn is_declared(&self, pattern: &TopicPattern) -> bool {
+        let state = self.state.read();
+        match QueueName::is_reserved(pattern.as_str()) {
+            true => state.temporary.contains(pattern),
+            false => state.entries.map.overlaps(pattern),
+        }
+    }
+
+    fn is_global(&self, pattern: &TopicPattern) -> bool {
+        self.state.read().entries.is_global(pattern)
+    }
+
+    fn subscribe(
+        &self,
+        pattern: &TopicPattern,
+        options: &ConsumerOptions,
+    ) -> Result<Box<dyn Consumer>, Refusal> {
+        let no_local = options.client_id.clone().filter(|_| options.no_local);
+        let interest = Interest {
+            pattern: pattern.clone(),
+            selector: options.selector.clone(),
+            no_local,
+            shared: options.shared,
+        };
+        let state = &mut *self.state.write();
+        let existing =
+            options.subscription.as_ref().map(|name| self.existing(state, name, &interest)).transpose()?;
+        let queue = existing.flatten().map_or_else(|| self.create(state, interest, options), Ok)?;
+        state.subscriptions.by_queue.entry(queue).and_modify(|subscription| subscription.consumers += 1);
+        let consumer = self.queues.consume_internal(queue).expect("only this swiftlet deletes it");
+        Ok(Box::new(Subscriber::new(self.shared(), queue, consumer)))
+    }
+
+    fn create_temporary(&self, name: TopicPattern) -> Box<dyn TemporaryDestination> {
+        self.state.write().temporary.insert(name.clone());
+        Box::new(TemporaryTopic::new(self.shared(), name, self.context.router().clone()))
+    }
+
+    fn find(&self, name: &SubscriptionName) -> Option<Interest> {
+        Some(self.state.read().subscriptions.named(name)?.1.interest.clone())
+    }
+
+    fn unsubscribe(&self, name: &SubscriptionName) -> Result<Position, Refusal> {
+        let state = &mut *self.state.write();
+        let (queue, subscription) =
+            state.subscriptions.named(name).ok_or_else(|| Refusal::UnknownSubscription(name.name.clone()))?;
+        if subscription.consumers > 0 {
+            return Err(in_use(name, "has a consumer"));
+        }
+        if self.queues.depth(queue).is_some_and(|depth| depth.in_flight > 0) {
+            return Err(in_use(name, "has messages in an open transaction"));
+        }
+        self.delete(state, queue);
+        Ok(self.store.written())
+    }
+}
+
+impl Expander for TopicManager {
+    fn expand(&self, expansion: Expansion<'_>, targets: &mut Vec<Target>) -> Result<(), Refusal> {
+        if let Destination::Topic { topic, global } = expansion.destination {
+            let state = self.state.read();
+            if *global || expansion.origin == Origin::Local || state.temporary.contains(topic) {
+                targets.extend(state.subscriptions.targets(topic, expansion.client_id));
+            }
+        }
+        Ok(())
+    }
+}
