@@ -7,5 +7,6 @@ mod protocol;
 pub use codec::{DecodeError, Value};
 pub use engine::{Connection, Event, Limits, LinkId, LinkStatus, Receipt, SessionId, Unsettled};
 pub use protocol::{
-    Attach, Credentials, Error, Fields, Open, Outcome, Role, SenderSettleMode, Terminus, condition,
+    Attach, Control, Credentials, Error, Fields, Open, Outcome, Role, SenderSettleMode, Terminus,
+    TransactionId, condition,
 };

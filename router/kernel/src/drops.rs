@@ -17,10 +17,12 @@ pub enum DropReason {
     NonPersistentAtRestart,
     /// Sent again with a message id that its destination had already accepted.
     Duplicate,
+    /// Refused, and sent in a way that leaves no answer to say so.
+    Refused,
 }
 
 impl DropReason {
-    pub const ALL: [DropReason; 7] = [
+    pub const ALL: [DropReason; 8] = [
         Self::Expired,
         Self::NoSubscriber,
         Self::SlowSubscriber,
@@ -28,6 +30,7 @@ impl DropReason {
         Self::NonPersistentInTransit,
         Self::NonPersistentAtRestart,
         Self::Duplicate,
+        Self::Refused,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -39,6 +42,7 @@ impl DropReason {
             Self::NonPersistentInTransit => "non-persistent-in-transit",
             Self::NonPersistentAtRestart => "non-persistent-at-restart",
             Self::Duplicate => "duplicate",
+            Self::Refused => "refused",
         }
     }
 }

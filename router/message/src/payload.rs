@@ -59,11 +59,6 @@ impl Message {
         }
     }
 
-    /// The time before which the producer does not want it delivered.
-    pub fn delivery_time(&self) -> Option<Timestamp> {
-        decode_time(self.annotation("x-opt-delivery-time")?).ok()?
-    }
-
     fn annotation(&self, name: &str) -> Option<Item<'_>> {
         let mut entries = Sections::of(&self.sections).get(MESSAGE_ANNOTATIONS)?.entries().ok()?;
         loop {

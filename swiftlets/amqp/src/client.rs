@@ -1,24 +1,34 @@
 //! One client's side of the router: turns its connection's events into kernel calls.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Instant;
 
-use apus_amqp::{Connection, Error, Event, LinkId, Open, Receipt, Value, condition};
+use apus_amqp::{Attach, Connection, Error, Event, LinkId, Open, Receipt, Value, condition};
 use apus_kernel::services::{Position, StoreError, TemporaryDestination};
 use apus_message::{Message, Timestamp};
 
 use crate::Shared;
 use crate::batch::Arrival;
 use crate::client_ids::{ClientId, SOLE_CONNECTION};
-use crate::errors::{refused, unsupported};
+use crate::coordinator::{Commit, Coordinators};
+use crate::errors::{ends_link, link_ended, refused, unsupported};
 use crate::farewell::Farewell;
 use crate::inlet::Inlets;
 use crate::ledger::Ledger;
 use crate::outlet::Outlets;
+use crate::subscriptions::DurableLink;
+use crate::transactions::Transactions;
+
+const CAPABILITIES: [&str; 4] = ["ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", SOLE_CONNECTION];
+
+/// A request that waits for the journal. Later frames wait behind it.
+pub enum Errand {
+    Attach { link: LinkId, answer: Box<Attach>, at: Position },
+    Commit(Commit),
+}
 
 pub struct Client {
     pub shared: Arc<Shared>,
@@ -29,7 +39,13 @@ pub struct Client {
     pub outlets: Outlets,
     /// Each lives as long as the link that asked for it.
     pub temporaries: BTreeMap<LinkId, Box<dyn TemporaryDestination>>,
+    pub durable_links: BTreeMap<LinkId, DurableLink>,
+    pub coordinators: Coordinators,
+    pub transactions: Transactions,
+    pub container_id: String,
     pub id: Option<ClientId>,
+    pub is_qpid_jms: bool,
+    pub errand: Option<Errand>,
     pub farewells: VecDeque<Farewell>,
 }
 
@@ -38,11 +54,17 @@ impl Client {
         Self {
             peer,
             engine: Connection::server(shared.limits.clone(), now),
-            ledger: Ledger::default(),
+            ledger: Ledger::new(shared.context.clone()),
             inlets: Inlets::new(shared.queues.clone()),
             outlets: Outlets::default(),
             temporaries: BTreeMap::new(),
+            durable_links: BTreeMap::new(),
+            coordinators: Coordinators::default(),
+            transactions: Transactions::default(),
+            container_id: String::new(),
             id: None,
+            is_qpid_jms: false,
+            errand: None,
             farewells: VecDeque::new(),
             shared,
         }
@@ -50,7 +72,8 @@ impl Client {
 
     /// Whether the client must wait for our disk. A full queue never makes it wait.
     pub fn is_paused(&self) -> bool {
-        !self.engine.is_closed() && (!self.farewells.is_empty() || !self.inlets.takes_more())
+        !self.engine.is_closed()
+            && (self.errand.is_some() || !self.farewells.is_empty() || !self.inlets.takes_more())
     }
 
     /// Acts on the frames in `input`, and leaves those that must wait. Call `poll` afterwards.
@@ -69,6 +92,7 @@ impl Client {
     pub fn poll(&mut self, cx: &mut Context<'_>) -> bool {
         self.try_poll(cx).unwrap_or_else(|error| {
             self.farewells.clear();
+            self.errand = None;
             self.engine.close(Some(refused(error)));
             false
         })
@@ -76,50 +100,96 @@ impl Client {
 
     fn try_poll(&mut self, cx: &mut Context<'_>) -> Result<bool, StoreError> {
         let was_paused = self.is_paused();
-        self.inlets.poll(cx, &mut self.engine, &mut self.ledger);
+        self.inlets.poll(cx, &self.coordinators, &mut self.engine, &mut self.ledger);
+        _ = self.poll_errand(cx)?;
         _ = self.ledger.poll_owed(cx, &mut self.engine, &*self.shared.store)?;
         let mut progress = false;
         if self.farewells.is_empty() && self.ledger.faults.is_empty() && !self.engine.is_closed() {
             progress = self.outlets.poll(cx, &mut self.engine, &mut self.ledger);
         }
         if let Some(&link) = self.ledger.faults.keys().next().filter(|_| self.farewells.is_empty()) {
-            self.farewells.push_back(Farewell::Link { link, closed: true });
+            self.farewells.push_back(Farewell::Fault(link));
         }
-        if !self.farewells.is_empty() {
+        if !self.farewells.is_empty() && self.errand.is_none() {
             progress |= self.poll_farewell(cx)? == Poll::Ready(());
         }
         Ok(progress || (was_paused && !self.is_paused()))
     }
 
+    fn poll_errand(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), StoreError>> {
+        let result = match &mut self.errand {
+            None => return Poll::Ready(Ok(())),
+            Some(Errand::Attach { at, .. }) => {
+                Ok(ready!(self.shared.store.poll_durable(cx, *at)).map(|()| *at)?)
+            }
+            // A commit must not overtake what was sent before it, outside the transaction.
+            Some(Errand::Commit(_)) if self.inlets.is_stalled() => return Poll::Pending,
+            Some(Errand::Commit(commit)) => ready!(commit.poll(cx)),
+        };
+        match self.errand.take().expect("it was just polled") {
+            Errand::Attach { link, answer, .. } => self.engine.accept(link, *answer),
+            Errand::Commit(commit) => self.finish_commit(commit, result),
+        }
+        Poll::Ready(Ok(()))
+    }
+
     fn on_event(&mut self, cx: &mut Context<'_>, event: Event<'_>, now: Timestamp) {
         match event {
-            Event::Message { link, receipt, payload } => {
-                if let Err(error) =
-                    payload.and_then(|payload| self.on_message(cx, link, receipt, payload, now))
-                {
-                    let ends_link = error.condition == condition::TRANSFER_LIMIT_EXCEEDED;
-                    self.ledger.refuse(&mut self.engine, link, receipt.filter(|_| !ends_link), error);
+            Event::Message { link, receipt, payload, .. } if self.coordinators.has(link) => {
+                self.on_control(link, receipt, payload.as_deref().map_err(Error::clone));
+            }
+            Event::Message { link, receipt, transaction, payload } => {
+                let message = payload.and_then(|payload| {
+                    Message::from_payload(payload, now)
+                        .map_err(|error| Error::new(condition::DECODE_ERROR, error))
+                });
+                match transaction {
+                    Some(id) => self.on_transactional_message(id, link, receipt, message),
+                    None => self.on_message(cx, link, receipt, message),
                 }
             }
-            Event::Outcome { link, token, outcome, receipt } => {
+            Event::Missed { settled, transaction } => {
+                if let Some(id) = transaction {
+                    self.transactions.fail(id, &link_ended());
+                }
+                if settled {
+                    self.ledger.count_refused();
+                }
+            }
+            Event::Outcome { link, token, outcome, receipt, transaction } => {
                 let delivery = (Position(token), receipt);
-                self.outlets.on_outcome(link, delivery, outcome, &mut self.engine, &mut self.ledger);
+                match transaction {
+                    Some(id) => self.on_transactional_outcome(id, link, delivery, outcome),
+                    None => {
+                        self.outlets.on_outcome(link, delivery, outcome, &mut self.engine, &mut self.ledger)
+                    }
+                }
             }
             // The router has no users, so any credentials will do.
             Event::Authenticate(_) => self.engine.authenticate(true),
             Event::Open(open) => self.on_open(&open),
             Event::Attach { link, attach } => self.on_attach(link, *attach),
-            Event::Attached { .. } | Event::Flow { .. } => {}
-            Event::Detach { link, closed, .. } => self.farewells.push_back(Farewell::Link { link, closed }),
-            Event::End { session, mut links, .. } => {
+            Event::Attached { .. } => {}
+            Event::Flow { link, transaction: Some(_) } => {
+                self.ledger.fault(link, unsupported("acquiring messages in a transaction"));
+            }
+            Event::Flow { link, transaction: None } => {
+                if let Err(error) = self.wake_subscription(link) {
+                    self.ledger.fault(link, error);
+                }
+            }
+            Event::Detach { link, closed, error } => {
+                self.farewells.push_back(Farewell::Link { link, closed, clean: error.is_none() });
+            }
+            Event::End { session, mut links, error } => {
                 links.sort_unstable();
-                self.farewells.push_back(Farewell::Session { session, links });
+                self.farewells.push_back(Farewell::Session { session, links, clean: error.is_none() });
             }
             Event::Close { error } => {
-                if let Some(error) = error {
+                if let Some(error) = &error {
                     tracing::info!("amqp: {} closed its connection: {:?}", self.peer, error.to_string());
                 }
-                self.farewells.push_back(Farewell::Connection);
+                self.farewells.push_back(Farewell::Connection { clean: error.is_none() });
             }
             Event::Failed(error) => {
                 tracing::warn!("amqp: closed the connection of {}: {}", self.peer, error.description);
@@ -131,9 +201,13 @@ impl Client {
     fn on_open(&mut self, open: &Open) {
         let sole = open.desired_capabilities.iter().any(|capability| capability == SOLE_CONNECTION);
         self.id = self.shared.client_ids.claim(&open.container_id, sole);
+        self.container_id.clone_from(&open.container_id);
+        self.inlets.set_client_id(&open.container_id);
+        self.is_qpid_jms =
+            open.properties.iter().any(|(key, value)| key == "product" && value.as_str() == Some("QpidJMS"));
         let mut answer = Open {
             container_id: self.shared.context.router().to_string(),
-            offered_capabilities: vec!["ANONYMOUS-RELAY".into(), SOLE_CONNECTION.into()],
+            offered_capabilities: CAPABILITIES.map(String::from).into(),
             properties: vec![
                 ("product".into(), "Apus".into()),
                 ("version".into(), env!("CARGO_PKG_VERSION").into()),
@@ -159,15 +233,21 @@ impl Client {
         cx: &mut Context<'_>,
         link: LinkId,
         receipt: Option<Receipt>,
-        payload: Cow<'_, [u8]>,
-        now: Timestamp,
-    ) -> Result<(), Error> {
-        let message = Message::from_payload(payload, now)
-            .map_err(|error| Error::new(condition::DECODE_ERROR, error))?;
-        if message.delivery_time().is_some_and(|time| time > now) {
-            return Err(unsupported("a delivery delay"));
+        message: Result<Message, Error>,
+    ) {
+        let arrival = message.map(|message| Arrival { link, receipt, message });
+        if let Err(error) =
+            arrival.and_then(|arrival| self.inlets.push(cx, arrival, &mut self.engine, &mut self.ledger))
+        {
+            self.refuse_message(link, receipt, error);
         }
-        self.inlets.push(cx, Arrival { link, receipt, message }, &mut self.engine, &mut self.ledger)
+    }
+
+    pub fn refuse_message(&mut self, link: LinkId, receipt: Option<Receipt>, error: Error) {
+        match receipt {
+            Some(_) if ends_link(&error) => self.ledger.fault(link, error),
+            _ => self.ledger.refuse(&mut self.engine, link, receipt, error),
+        }
     }
 }
 
@@ -175,6 +255,8 @@ impl Drop for Client {
     fn drop(&mut self) {
         // The last write may have completed messages that were sent settled.
         self.read(&mut Context::from_waker(Waker::noop()), &mut &[][..]);
-        self.outlets.remove(|_| true, &mut self.engine, &mut self.ledger);
+        self.errand = None;
+        self.transactions.remove(|_| true, &mut self.engine);
+        self.outlets.remove(|_| true, false, &mut self.engine, &mut self.ledger);
     }
 }

@@ -16,11 +16,20 @@ pub fn refused(refusal: impl Into<Refusal>) -> Error {
         }
         Refusal::TooLarge { .. } => condition::MESSAGE_SIZE_EXCEEDED,
         Refusal::NotPermitted(_) => condition::UNAUTHORIZED_ACCESS,
-        Refusal::InUse(_) => "amqp:resource-locked",
+        Refusal::InUse(_) => condition::RESOURCE_LOCKED,
         Refusal::Unsupported(_) => condition::NOT_IMPLEMENTED,
         Refusal::Store(StoreError::Failed(_) | StoreError::Closed) => condition::INTERNAL_ERROR,
     };
     Error::new(condition, refusal)
+}
+
+/// Whether rejecting the message is not enough, as its sender has broken the link's rules.
+pub fn ends_link(error: &Error) -> bool {
+    error.condition == condition::TRANSFER_LIMIT_EXCEEDED
+}
+
+pub fn link_ended() -> Error {
+    Error::new(condition::ILLEGAL_STATE, "a message was sent on a link that the router had closed")
 }
 
 pub fn unsupported(feature: &str) -> Error {

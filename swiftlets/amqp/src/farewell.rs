@@ -9,19 +9,18 @@ use apus_amqp::{Error, LinkId, SessionId};
 use apus_kernel::services::StoreError;
 
 use crate::client::Client;
+use crate::errors::refused;
 
+/// `clean` means that the client has asked for it, and named no error.
 pub enum Farewell {
-    Link {
-        link: LinkId,
-        closed: bool,
-    },
+    /// The client has sent its detach.
+    Link { link: LinkId, closed: bool, clean: bool },
+    /// We close a link for its fault.
+    Fault(LinkId),
     /// The links are in ascending order.
-    Session {
-        session: SessionId,
-        links: Vec<LinkId>,
-    },
+    Session { session: SessionId, links: Vec<LinkId>, clean: bool },
     /// The client has sent its close.
-    Connection,
+    Connection { clean: bool },
     /// We close first. Output that waits may still reach the client, so what becomes of its unsettled
     /// messages is decided only when the socket is gone.
     Hangup(Option<Error>),
@@ -30,9 +29,16 @@ pub enum Farewell {
 impl Farewell {
     fn ends(&self, candidate: LinkId) -> bool {
         match self {
-            Self::Link { link, .. } => *link == candidate,
+            Self::Link { link, .. } | Self::Fault(link) => *link == candidate,
             Self::Session { links, .. } => links.binary_search(&candidate).is_ok(),
-            Self::Connection | Self::Hangup(_) => true,
+            Self::Connection { .. } | Self::Hangup(_) => true,
+        }
+    }
+
+    fn is_clean(&self) -> bool {
+        match *self {
+            Self::Link { clean, .. } | Self::Session { clean, .. } | Self::Connection { clean } => clean,
+            Self::Fault(_) | Self::Hangup(_) => false,
         }
     }
 }
@@ -47,8 +53,22 @@ impl Client {
         let farewell = &self.farewells[0];
         let ends = |link| farewell.ends(link);
         self.inlets.remove(ends, engine, ledger);
+        self.coordinators.remove(ends);
+        // Before the outlets, as what a transaction holds is older than what they do.
+        self.transactions.remove(ends, engine);
         if !matches!(farewell, Farewell::Hangup(_)) {
-            self.outlets.remove(ends, engine, ledger);
+            // Qpid JMS has given an outcome to all that the application has seen. It releases its prefetch
+            // only after our answer, or never, although the default outcome that it names is a failure.
+            let only_prefetched = self.is_qpid_jms && farewell.is_clean();
+            self.outlets.remove(ends, only_prefetched, engine, ledger);
+            for (link, durable) in self.durable_links.extract_if(.., |link, _| ends(*link)) {
+                if matches!(farewell, Farewell::Link { closed: true, .. }) {
+                    match self.shared.topics.unsubscribe(&durable.name) {
+                        Ok(position) => ledger.note(position),
+                        Err(refusal) => ledger.fault(link, refused(refusal)),
+                    }
+                }
+            }
             self.temporaries.retain(|link, _| !ends(*link));
         }
         ready!(ledger.poll_all_durable(cx, engine, &*self.shared.store))?;
@@ -59,9 +79,10 @@ impl Client {
         }
         let fault = faults.into_iter().next().map(|(_, fault)| fault);
         match self.farewells.pop_front().expect("it was just read") {
-            Farewell::Link { link, closed } => engine.detach(link, closed, fault),
+            Farewell::Link { link, closed, .. } => engine.detach(link, closed, fault),
+            Farewell::Fault(link) => engine.detach(link, true, fault),
             Farewell::Session { session, .. } => engine.end(session, fault),
-            Farewell::Connection => {
+            Farewell::Connection { .. } => {
                 self.id = None;
                 engine.close(fault);
             }

@@ -1,18 +1,21 @@
 //! The links on which a client produces, and the credit that they get.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use apus_amqp::{Connection, Error, LinkId, condition};
 use apus_kernel::Size;
-use apus_kernel::services::{Origin, Queues, Refusal, Sender, WhenFull};
-use apus_message::Address;
+use apus_kernel::services::{Queues, Refusal, Sender, WhenFull};
+use apus_message::{Address, Message};
 
 use crate::batch::{Arrival, Batch};
-use crate::errors::refused;
+use crate::coordinator::Coordinators;
+use crate::errors::{link_ended, refused};
 use crate::ledger::Ledger;
-use crate::relay::Relay;
+use crate::relay::{self, Relay};
+use crate::senders::Senders;
 
 /// A link gets credit for about this many bytes, going by the size of its recent messages, so that what
 /// is under way when its queue fills up can be held back rather than rejected.
@@ -41,10 +44,12 @@ struct Inlet {
     pipe: Option<Pipe>,
     /// Jumps to the size of a large message, and decays with smaller ones.
     recent_bytes: Option<u64>,
+    /// Whether its latest message was part of a transaction.
+    transacted: bool,
 }
 
 pub struct Inlets {
-    queues: Arc<dyn Queues>,
+    senders: Senders,
     links: BTreeMap<LinkId, Inlet>,
     relay: Relay,
     /// The link of the latest message. Its batch is flushed before another link's begins.
@@ -56,15 +61,20 @@ pub struct Inlets {
 impl Inlets {
     pub fn new(queues: Arc<dyn Queues>) -> Self {
         let (links, relay) = Default::default();
-        Self { queues, links, relay, current: None, held_back_bytes: 0, stalled_bytes: 0 }
+        let senders = Senders { queues, client_id: String::new() };
+        Self { senders, links, relay, current: None, held_back_bytes: 0, stalled_bytes: 0 }
+    }
+
+    pub fn set_client_id(&mut self, client_id: &str) {
+        self.senders.client_id = client_id.into();
     }
 
     pub fn add(&mut self, link: LinkId, address: Option<Address>) -> Result<(), Refusal> {
         let pipe = address.map(|address| {
-            let sender = self.queues.sender(&address, Origin::Local, WhenFull::Wait);
+            let sender = self.senders.to(&address, WhenFull::Wait);
             sender.map(|sender| Pipe { address, sender, batch: Batch::default(), blocked_by: None })
         });
-        self.links.insert(link, Inlet { pipe: pipe.transpose()?, recent_bytes: None });
+        self.links.insert(link, Inlet { pipe: pipe.transpose()?, recent_bytes: None, transacted: false });
         Ok(())
     }
 
@@ -99,7 +109,7 @@ impl Inlets {
         }
         let Some(inlet) = self.links.get_mut(&arrival.link) else { return Ok(()) };
         let bytes = arrival.bytes();
-        inlet.recent_bytes = Some(inlet.recent_bytes.map_or(0, |recent| recent - recent / 16).max(bytes));
+        inlet.note(bytes, false);
         let Some(pipe) = &mut inlet.pipe else { return self.relay.push(arrival) };
         match &pipe.blocked_by {
             Some(refusal) if self.held_back_bytes >= MAX_HELD_BACK.0 => {
@@ -112,27 +122,43 @@ impl Inlets {
         Ok(())
     }
 
+    /// Notes a message that goes into a transaction instead, and returns its destination.
+    pub fn enlist(&mut self, link: LinkId, message: &Message) -> Result<Cow<'_, Address>, Error> {
+        let inlet = self.links.get_mut(&link).ok_or_else(link_ended)?;
+        inlet.note(message.size().max(1), true);
+        match &inlet.pipe {
+            Some(pipe) => Ok(Cow::Borrowed(&pipe.address)),
+            None => relay::address_of(message).map(Cow::Owned),
+        }
+    }
+
     /// Hands waiting messages to the send path, and tops up the credit of links that have none waiting.
-    pub fn poll(&mut self, cx: &mut Context<'_>, engine: &mut Connection, ledger: &mut Ledger) {
-        _ = self.relay.poll_flush(cx, &*self.queues, engine, ledger);
+    pub fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        coordinators: &Coordinators,
+        engine: &mut Connection,
+        ledger: &mut Ledger,
+    ) {
+        _ = self.relay.poll_flush(cx, &self.senders, engine, ledger);
         self.stalled_bytes = self.relay.bytes();
         for (&link, inlet) in &mut self.links {
             if let Some(pipe) = &mut inlet.pipe {
-                pipe.flush(cx, link, &*self.queues, &mut self.held_back_bytes, engine, ledger);
+                pipe.flush(cx, link, &self.senders, &mut self.held_back_bytes, engine, ledger);
                 if pipe.blocked_by.is_none() {
                     self.stalled_bytes += pipe.batch.bytes();
                 }
             }
             if !ledger.faults.contains_key(&link) {
-                inlet.grant_credit(cx, link, engine);
+                inlet.grant_credit(cx, link, coordinators, engine);
             }
         }
     }
 
     fn flush(&mut self, cx: &mut Context<'_>, link: LinkId, engine: &mut Connection, ledger: &mut Ledger) {
         match self.links.get_mut(&link).and_then(|inlet| inlet.pipe.as_mut()) {
-            Some(pipe) => pipe.flush(cx, link, &*self.queues, &mut self.held_back_bytes, engine, ledger),
-            None => _ = self.relay.poll_flush(cx, &*self.queues, engine, ledger),
+            Some(pipe) => pipe.flush(cx, link, &self.senders, &mut self.held_back_bytes, engine, ledger),
+            None => _ = self.relay.poll_flush(cx, &self.senders, engine, ledger),
         }
     }
 }
@@ -142,7 +168,7 @@ impl Pipe {
         &mut self,
         cx: &mut Context<'_>,
         link: LinkId,
-        queues: &dyn Queues,
+        senders: &Senders,
         held_back_bytes: &mut u64,
         engine: &mut Connection,
         ledger: &mut Ledger,
@@ -162,7 +188,7 @@ impl Pipe {
         }
         self.batch.refuse_all(engine, ledger, &cannot_hold_back(&refusal));
         // The old sender expects to be offered the same message again.
-        match queues.sender(&self.address, Origin::Local, WhenFull::Wait) {
+        match senders.to(&self.address, WhenFull::Wait) {
             Ok(sender) => self.sender = sender,
             Err(refusal) => ledger.fault(link, refused(refusal)),
         }
@@ -170,7 +196,18 @@ impl Pipe {
 }
 
 impl Inlet {
-    fn grant_credit(&mut self, cx: &mut Context<'_>, link: LinkId, engine: &mut Connection) {
+    fn note(&mut self, bytes: u64, transacted: bool) {
+        self.recent_bytes = Some(self.recent_bytes.map_or(0, |recent| recent - recent / 16).max(bytes));
+        self.transacted = transacted;
+    }
+
+    fn grant_credit(
+        &mut self,
+        cx: &mut Context<'_>,
+        link: LinkId,
+        coordinators: &Coordinators,
+        engine: &mut Connection,
+    ) {
         let by_size = |bytes| u64::clamp(CREDIT_BYTES / bytes, MIN_CREDIT, MAX_CREDIT);
         let mut wanted = self.recent_bytes.map_or(FIRST_CREDIT, by_size);
         let credit = u64::from(engine.status(link).credit);
@@ -181,8 +218,12 @@ impl Inlet {
             if !pipe.batch.is_empty() {
                 return;
             }
-            let Poll::Ready(room) = pipe.sender.poll_room(cx) else { return };
-            wanted = wanted.min(room.max(1));
+            // A transaction that waited for room would keep what it has consumed from everyone else.
+            // So its producer keeps its credit, and a full queue fails the commit.
+            if !self.transacted && !coordinators.share_session_with(link, engine) {
+                let Poll::Ready(room) = pipe.sender.poll_room(cx) else { return };
+                wanted = wanted.min(room.max(1));
+            }
         }
         if credit <= wanted / 2 {
             engine.set_credit(link, wanted as u32, false);

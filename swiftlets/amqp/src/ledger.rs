@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::task::{Context, Poll, ready};
 
 use apus_amqp::{Connection, Error, LinkId, Outcome, Receipt};
+use apus_kernel::DropReason;
 use apus_kernel::services::{Position, Store, StoreError};
 
-#[derive(Default)]
 pub struct Ledger {
+    context: apus_kernel::Context,
     owed: VecDeque<(Position, Receipt, Outcome)>,
     /// The latest commit that this connection has caused.
     latest: Position,
@@ -16,6 +17,10 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    pub fn new(context: apus_kernel::Context) -> Self {
+        Self { context, owed: VecDeque::new(), latest: Position::default(), faults: BTreeMap::new() }
+    }
+
     /// Notes a commit that must be synced before a link or the connection ends.
     pub fn note(&mut self, position: Position) {
         self.latest = self.latest.max(position);
@@ -37,11 +42,24 @@ impl Ledger {
         }
     }
 
+    /// Like `confirm`, but never ahead of an answer that is already owed.
+    pub fn owe(&mut self, position: Position, receipt: Receipt, outcome: Outcome) {
+        self.note(position);
+        self.owed.push_back((position, receipt, outcome));
+    }
+
+    pub fn count_refused(&self) {
+        self.context.drops().add(DropReason::Refused, 1);
+    }
+
     /// Rejects a message. If its sender has settled it, closing the link is the only way to tell.
     pub fn refuse(&mut self, engine: &mut Connection, link: LinkId, receipt: Option<Receipt>, error: Error) {
         match receipt {
             Some(receipt) => engine.settle(receipt, Outcome::Rejected(Some(error.into()))),
-            None => self.fault(link, error),
+            None => {
+                self.count_refused();
+                self.fault(link, error);
+            }
         }
     }
 

@@ -4,20 +4,25 @@ mod batch;
 mod client;
 mod client_ids;
 mod connection;
+mod coordinator;
 mod errors;
 mod farewell;
+mod filters;
 mod inlet;
 mod ledger;
 mod links;
 mod outlet;
 mod relay;
+mod senders;
 mod settings;
+mod subscriptions;
+mod transactions;
 
 use std::sync::Arc;
 
 use apus_amqp::Limits;
 use apus_kernel::facts::ConnectionFactoryDeclared;
-use apus_kernel::services::{Queues, Store};
+use apus_kernel::services::{Queues, Store, Topics};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
@@ -32,6 +37,7 @@ const MIN_UNFINISHED_BYTES: u64 = 16 << 20;
 struct Shared {
     context: Context,
     queues: Arc<dyn Queues>,
+    topics: Arc<dyn Topics>,
     store: Arc<dyn Store>,
     limits: Limits,
     client_ids: ClientIds,
@@ -49,7 +55,7 @@ impl Swiftlet for AmqpSwiftlet {
     }
 
     fn needs(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>()]
+        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>(), ServiceId::of::<dyn Topics>()]
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
@@ -64,6 +70,7 @@ impl Swiftlet for AmqpSwiftlet {
         let shared = Shared {
             context: context.clone(),
             queues: context.service(),
+            topics: context.service(),
             store: context.service(),
             limits: Limits {
                 max_message_bytes,

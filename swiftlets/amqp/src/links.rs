@@ -1,26 +1,38 @@
 //! Decides what a client's attach asks for, and sets it up or refuses it.
 
-use apus_amqp::{Attach, Error, LinkId, Role, Terminus, Value, condition};
-use apus_kernel::services::Consumer;
+use apus_amqp::{Attach, Error, LinkId, Role, Terminus, condition};
+use apus_kernel::services::{Consumer, ConsumerOptions, Refusal};
 use apus_message::{Address, Kind};
 
-use crate::client::Client;
-use crate::errors::{refused, unsupported};
+use crate::client::{Client, Errand};
+use crate::errors::refused;
+use crate::filters;
+use crate::subscriptions::{DurableLink, SHARED};
 
-const KINDS: [(&str, Kind); 3] =
-    [("queue", Kind::Queue), ("temporary-queue", Kind::Queue), ("topic", Kind::Topic)];
-const SELECTOR: (u64, &str) = (0x0000_468c_0000_0004, "apache.org:selector-filter:string");
-const NO_LOCAL: (u64, &str) = (0x0000_468c_0000_0003, "apache.org:no-local-filter:list");
+const KINDS: [(&str, Kind); 4] = [
+    ("queue", Kind::Queue),
+    ("temporary-queue", Kind::Queue),
+    ("topic", Kind::Topic),
+    ("temporary-topic", Kind::Topic),
+];
 
 impl Client {
     pub fn on_attach(&mut self, link: LinkId, request: Attach) {
         let mut answer = request.clone().mirrored();
         let set_up = match request.role {
             Role::Sender => self.add_producer(link, answer.target.as_mut()),
-            Role::Receiver => self.add_consumer(link, answer.source.as_mut(), &request),
+            Role::Receiver => self.add_consumer(link, &request).map(|source| answer.source = Some(source)),
         };
         match set_up {
-            Ok(()) => self.engine.accept(link, answer),
+            // The client takes the answer as proof that the subscription outlives a crash.
+            Ok(()) if self.durable_links.contains_key(&link) => {
+                self.errand =
+                    Some(Errand::Attach { link, answer: answer.into(), at: self.shared.store.written() });
+            }
+            Ok(()) => {
+                self.engine.accept(link, answer);
+                self.grant_control_credit(link);
+            }
             Err(error) => {
                 tracing::info!("amqp: refused a link of {}: {:?}", self.peer, error.description);
                 self.temporaries.remove(&link);
@@ -32,56 +44,60 @@ impl Client {
     fn add_producer(&mut self, link: LinkId, target: Option<&mut Terminus>) -> Result<(), Error> {
         let target = target.ok_or_else(|| Error::new(condition::INVALID_FIELD, "a sender needs a target"))?;
         if target.coordinator {
-            return Err(unsupported("a transaction"));
+            return self.add_coordinator(link, target);
         }
         let address = self.address(link, target)?;
         self.inlets.add(link, address).map_err(refused)
     }
 
-    fn add_consumer(
-        &mut self,
-        link: LinkId,
-        source: Option<&mut Terminus>,
-        request: &Attach,
-    ) -> Result<(), Error> {
-        // Without a source, a client asks for the one of a durable subscription, to unsubscribe.
-        let source = source.ok_or_else(|| unsupported("a durable subscription"))?;
-        if let Some((name, filter)) = source.filters.iter().find(|(_, filter)| *filter != Value::Null) {
-            return Err(unsupported(&filter_name(name, filter)));
-        }
-        let mut address = self.address(link, source)?.ok_or_else(|| {
-            Error::new(condition::INVALID_FIELD, "a receiver needs a source address, or a dynamic source")
-        })?;
-        let is_topic = address.kind == Some(Kind::Topic);
-        if source.has("shared") {
-            return Err(unsupported("a shared subscription"));
-        }
-        if source.durable > 0 {
-            if is_topic {
-                return Err(unsupported("a durable subscription"));
+    /// Returns the source as it is in force.
+    fn add_consumer(&mut self, link: LinkId, request: &Attach) -> Result<Terminus, Error> {
+        let Some(mut source) = request.source.clone() else {
+            return self.recover_subscription(link, request);
+        };
+        let selector = filters::selector(&source.filters)?;
+        let Some(mut address) = self.address(link, &mut source)? else {
+            // Some clients cannot leave the source out, only its address.
+            return self.recover_subscription(link, request).map_err(|_| {
+                Error::new(condition::INVALID_FIELD, "a receiver needs a source address, or a dynamic source")
+            });
+        };
+        let mut options = ConsumerOptions {
+            selector,
+            // A subscriber gets copies anyway.
+            browse: source.distribution_mode.as_deref() == Some("copy"),
+            client_id: Some(self.container_id.clone()),
+            no_local: filters::has_no_local(&source.filters),
+            subscription: self
+                .subscription_of(request, &source)
+                .filter(|_| address.kind != Some(Kind::Queue)),
+            shared: source.has(SHARED),
+        };
+        let consumer = match self.consumer(&address, &options) {
+            // The name is a queue's, which is durable and shared without a subscription.
+            Err(Refusal::NotPermitted(_)) if address.kind.is_none() && options.subscription.is_some() => {
+                (address.kind, options.subscription) = (Some(Kind::Queue), None);
+                self.consumer(&address, &options)
             }
-            // It must not turn out to be a topic, and be given a subscription that is not durable.
-            address.kind = Some(Kind::Queue);
+            consumer => consumer,
+        };
+        self.outlets.add(link, consumer.map_err(refused)?, request);
+        filters::keep_applied(&mut source.filters, options.no_local && !self.is_queue(&address));
+        if let Some(name) = options.subscription.filter(|name| name.durable) {
+            self.durable_links.insert(link, DurableLink { name, dormant: None });
         }
-        if !is_topic && source.distribution_mode.as_deref() == Some("copy") {
-            return Err(unsupported("browsing a queue"));
-        }
-        let consumer = self.consumer(&address)?;
-        self.outlets.add(link, consumer, request);
-        Ok(())
+        Ok(source)
     }
 
-    /// Makes the temporary queue for a dynamic terminus, and writes its address into the terminus.
+    /// Makes the temporary destination for a dynamic terminus, and writes its address into the terminus.
     fn address(&mut self, link: LinkId, terminus: &mut Terminus) -> Result<Option<Address>, Error> {
-        if terminus.has("temporary-topic") || (terminus.dynamic && terminus.has("topic")) {
-            return Err(unsupported("a temporary topic"));
-        }
-        if terminus.dynamic {
-            let queue = self.shared.queues.create_temporary(apus_message::Kind::Queue).map_err(refused)?;
-            terminus.address = Some(queue.address().without_kind());
-            return Ok(Some(self.temporaries.entry(link).or_insert(queue).address().clone()));
-        }
         let kind = KINDS.into_iter().find(|(capability, _)| terminus.has(capability)).map(|(_, kind)| kind);
+        if terminus.dynamic {
+            let temporary =
+                self.shared.queues.create_temporary(kind.unwrap_or(Kind::Queue)).map_err(refused)?;
+            terminus.address = Some(temporary.address().without_kind());
+            return Ok(Some(self.temporaries.entry(link).or_insert(temporary).address().clone()));
+        }
         let address = terminus.address.as_deref().filter(|address| !address.is_empty());
         Ok(address
             .map(str::parse::<Address>)
@@ -90,28 +106,17 @@ impl Client {
             .map(|address| address.or_kind(kind)))
     }
 
-    fn consumer(&self, address: &Address) -> Result<Box<dyn Consumer>, Error> {
-        let may_be_own = address.kind != Some(Kind::Topic)
-            && address.router.as_ref().is_none_or(|router| router == self.shared.context.router());
-        match self.temporaries.values().find(|queue| may_be_own && queue.address().name == address.name) {
-            Some(queue) => queue.consumer(&Default::default()),
-            None => self.shared.queues.consumer(address, &Default::default()),
+    fn consumer(&self, address: &Address, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
+        let is_here = address.router.as_ref().is_none_or(|router| router == self.shared.context.router());
+        match self.temporaries.values().find(|own| is_here && own.address().name == address.name) {
+            Some(own) => own.consumer(options),
+            None => self.shared.queues.consumer(address, options),
         }
-        .map_err(refused)
     }
-}
 
-/// Clients choose the key of a filter freely, so its descriptor says what it is.
-fn filter_name(key: &str, filter: &Value) -> String {
-    let is = |(code, name)| {
-        matches!(filter, Value::Described(descriptor, _)
-            if **descriptor == Value::Ulong(code) || descriptor.as_str() == Some(name))
-    };
-    if is(SELECTOR) {
-        "a message selector".into()
-    } else if is(NO_LOCAL) {
-        "a no-local subscription".into()
-    } else {
-        format!("the filter {key:?}")
+    fn is_queue(&self, address: &Address) -> bool {
+        let is_listed =
+            || self.shared.queues.status().iter().any(|queue| queue.name.as_str() == address.name);
+        address.kind.map_or_else(is_listed, |kind| kind == Kind::Queue)
     }
 }

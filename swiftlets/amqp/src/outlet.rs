@@ -5,7 +5,7 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::task::{Context, Poll};
 
 use apus_amqp::{Attach, Connection, Error, LinkId, Outcome, Receipt, SenderSettleMode, condition};
-use apus_kernel::services::{self, Consumer, Delivery, Position, Taken};
+use apus_kernel::services::{self, Consumer, Delivery, Held, Position, Taken};
 use apus_message::Timestamp;
 
 use crate::ledger::Ledger;
@@ -15,6 +15,10 @@ use crate::ledger::Ledger;
 const MAX_BACKLOG_BYTES: usize = 256 << 10;
 /// A link with this many unsettled messages gets no more until it settles some.
 const MAX_UNSETTLED: usize = 100_000;
+
+const DELETED: &str = "the queue or topic has been deleted";
+const EVICTED: &str = "the subscriber has fallen too far behind, and its topic has `slow-subscriber: disconnect`; \
+                       consume faster, or raise the topic's `max-messages` or `max-bytes`";
 
 struct Outlet {
     consumer: Box<dyn Consumer>,
@@ -56,8 +60,14 @@ impl Outlets {
         self.links.insert(link, outlet);
     }
 
-    /// Ends links. What the client cannot have seen goes back as it was.
-    pub fn remove(&mut self, ends: impl Fn(LinkId) -> bool, engine: &mut Connection, ledger: &mut Ledger) {
+    /// Ends links. What the client cannot have seen goes back as it was, and with `only_prefetched` all does.
+    pub fn remove(
+        &mut self,
+        ends: impl Fn(LinkId) -> bool,
+        only_prefetched: bool,
+        engine: &mut Connection,
+        ledger: &mut Ledger,
+    ) {
         self.settle_run(engine, ledger);
         if !self.links.keys().any(|link| ends(*link)) {
             return;
@@ -65,11 +75,13 @@ impl Outlets {
         let mut abandoned = engine.abandon(&ends);
         for (link, mut outlet) in self.links.extract_if(.., |link, _| ends(*link)) {
             let unsettled = abandoned.remove(&link).unwrap_or_default();
+            let of_written = match outlet.default_outcome {
+                services::Outcome::Failed if only_prefetched => services::Outcome::Released,
+                services::Outcome::Failed => services::Outcome::Abandoned,
+                outcome => outcome,
+            };
             // The earlier messages go back first, or another consumer could take the later ones before them.
-            let fates = [
-                (unsettled.written, outlet.default_outcome),
-                (unsettled.unwritten, services::Outcome::Released),
-            ];
+            let fates = [(unsettled.written, of_written), (unsettled.unwritten, services::Outcome::Released)];
             for (tokens, outcome) in fates.into_iter().filter(|(tokens, _)| !tokens.is_empty()) {
                 let numbers: Vec<_> = tokens.into_iter().map(Position).collect();
                 ledger.note(outlet.consumer.settle(&numbers, outcome));
@@ -92,6 +104,20 @@ impl Outlets {
         }
         self.numbers.push(number);
         self.receipts.extend(receipt);
+    }
+
+    /// Takes a delivery from its link for a transaction, and says what its outcome means.
+    pub fn hold(
+        &mut self,
+        link: LinkId,
+        number: Position,
+        outcome: Option<&Outcome>,
+    ) -> Option<(Box<dyn Held>, services::Outcome)> {
+        let outlet = self.links.get_mut(&link)?;
+        Some((
+            outlet.consumer.hold(&[number]),
+            outcome.map_or_else(|| outlet.default_outcome.clone(), meaning),
+        ))
     }
 
     pub fn settle_run(&mut self, engine: &mut Connection, ledger: &mut Ledger) {
@@ -124,11 +150,11 @@ impl Outlets {
                         outlet.deliver(link, self.deliveries.drain(..), &mut self.header, engine, ledger);
                     }
                     Poll::Ready(Taken::Nothing) => engine.finish_drain(link),
-                    Poll::Ready(Taken::Closed | Taken::Evicted) => {
-                        ledger.fault(
-                            link,
-                            Error::new(condition::RESOURCE_DELETED, "the queue has been deleted"),
-                        );
+                    Poll::Ready(Taken::Closed) => {
+                        ledger.fault(link, Error::new(condition::RESOURCE_DELETED, DELETED))
+                    }
+                    Poll::Ready(Taken::Evicted) => {
+                        ledger.fault(link, Error::new(condition::RESOURCE_LIMIT_EXCEEDED, EVICTED))
                     }
                     Poll::Pending => {}
                 }
@@ -192,7 +218,7 @@ fn meaning(outcome: &Outcome) -> services::Outcome {
             services::Outcome::Rejected("the consumer found it undeliverable".into())
         }
         Outcome::Modified { failed: true, .. } => services::Outcome::Failed,
-        Outcome::Modified { .. } | Outcome::Released => services::Outcome::Released,
+        Outcome::Modified { .. } | Outcome::Released | Outcome::Declared(_) => services::Outcome::Released,
         Outcome::Rejected(None) => services::Outcome::Rejected("rejected by the consumer".into()),
         Outcome::Rejected(Some(error)) => {
             services::Outcome::Rejected(format!("rejected by the consumer: {error}"))

@@ -7,12 +7,13 @@ use std::collections::{HashMap, VecDeque};
 use std::task::{Context, Poll, ready};
 
 use apus_amqp::{Connection, Error, condition};
-use apus_kernel::services::{Origin, Queues, Refusal, Sender, WhenFull};
-use apus_message::{Address, Kind};
+use apus_kernel::services::{Refusal, Sender, WhenFull};
+use apus_message::{Address, Kind, Message};
 
 use crate::batch::{Arrival, Batch};
 use crate::errors::refused;
 use crate::ledger::Ledger;
+use crate::senders::Senders;
 
 /// One more evicts the sender that has been idle longest.
 const MAX_SENDERS: usize = 64;
@@ -28,7 +29,7 @@ pub struct Relay {
     /// Runs of messages for one destination each.
     line: VecDeque<(Addressee, Batch)>,
     /// Each with the value of `uses` when it was last used.
-    senders: HashMap<Addressee, (Box<dyn Sender>, u64)>,
+    cache: HashMap<Addressee, (Box<dyn Sender>, u64)>,
     uses: u64,
 }
 
@@ -38,10 +39,7 @@ impl Relay {
     }
 
     pub fn push(&mut self, arrival: Arrival) -> Result<(), Error> {
-        let to = arrival.message.to().ok_or_else(|| {
-            let problem = "a message on a link without a target address needs the property `to`";
-            Error::new(condition::INVALID_FIELD, problem)
-        })?;
+        let to = to_of(&arrival.message)?;
         let kind = arrival.message.to_kind();
         if !self.line.back().is_some_and(|(last, _)| last.to == to && last.kind == kind) {
             self.line.push_back((Addressee { to: to.into(), kind }, Batch::default()));
@@ -53,13 +51,13 @@ impl Relay {
     pub fn poll_flush(
         &mut self,
         cx: &mut Context<'_>,
-        queues: &dyn Queues,
+        senders: &Senders,
         engine: &mut Connection,
         ledger: &mut Ledger,
     ) -> Poll<()> {
         while let Some((addressee, batch)) = self.line.front_mut() {
             self.uses += 1;
-            match cached_sender(&mut self.senders, addressee, queues) {
+            match cached_sender(&mut self.cache, addressee, senders) {
                 Ok((sender, last_use)) => {
                     *last_use = self.uses;
                     ready!(batch.poll_flush(cx, sender.as_mut(), engine, ledger));
@@ -72,19 +70,30 @@ impl Relay {
     }
 }
 
+fn to_of(message: &Message) -> Result<&str, Error> {
+    message.to().ok_or_else(|| {
+        let problem = "a message on a link without a target address needs the property `to`";
+        Error::new(condition::INVALID_FIELD, problem)
+    })
+}
+
+pub fn address_of(message: &Message) -> Result<Address, Error> {
+    Ok(to_of(message)?.parse::<Address>().map_err(refused)?.or_kind(message.to_kind()))
+}
+
 fn cached_sender<'a>(
-    senders: &'a mut HashMap<Addressee, (Box<dyn Sender>, u64)>,
+    cache: &'a mut HashMap<Addressee, (Box<dyn Sender>, u64)>,
     addressee: &Addressee,
-    queues: &dyn Queues,
+    senders: &Senders,
 ) -> Result<&'a mut (Box<dyn Sender>, u64), Refusal> {
-    if !senders.contains_key(addressee) {
+    if !cache.contains_key(addressee) {
         let address = addressee.to.parse::<Address>()?.or_kind(addressee.kind);
-        let sender = queues.sender(&address, Origin::Local, WhenFull::Refuse)?;
-        if senders.len() >= MAX_SENDERS {
-            let oldest = senders.values().map(|(_, last_use)| *last_use).min();
-            senders.retain(|_, (_, last_use)| Some(*last_use) != oldest);
+        let sender = senders.to(&address, WhenFull::Refuse)?;
+        if cache.len() >= MAX_SENDERS {
+            let oldest = cache.values().map(|(_, last_use)| *last_use).min();
+            cache.retain(|_, (_, last_use)| Some(*last_use) != oldest);
         }
-        senders.insert(addressee.clone(), (sender, 0));
+        cache.insert(addressee.clone(), (sender, 0));
     }
-    Ok(senders.get_mut(addressee).expect("it is cached now"))
+    Ok(cache.get_mut(addressee).expect("it is cached now"))
 }

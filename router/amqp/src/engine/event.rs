@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::protocol::{Attach, Credentials, Error, Open, Outcome, Role};
+use crate::protocol::{Attach, Credentials, Error, Open, Outcome, Role, TransactionId};
 
 /// Valid until both sides have ended the session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,13 +33,26 @@ pub enum Event<'a> {
     Attach { link: LinkId, attach: Box<Attach> },
     /// The answer to our `attach`. If it lacks our terminus, a `Detach` with the reason follows.
     Attached { link: LinkId, attach: Box<Attach> },
-    /// The peer has stated a link's credit.
-    Flow { link: LinkId },
+    /// The peer has stated a link's credit. With a transaction, it wants to acquire messages in that.
+    Flow { link: LinkId, transaction: Option<TransactionId> },
     /// A whole message, or why it was discarded. It has no receipt if the sender has settled it.
-    Message { link: LinkId, receipt: Option<Receipt>, payload: Result<Cow<'a, [u8]>, Error> },
+    Message {
+        link: LinkId,
+        receipt: Option<Receipt>,
+        transaction: Option<TransactionId>,
+        payload: Result<Cow<'a, [u8]>, Error>,
+    },
+    /// A message has crossed our detach of its link, and its sender awaits no answer or has a transaction.
+    Missed { settled: bool, transaction: Option<TransactionId> },
     /// The end of a message that was passed to `send` with this token. One that was sent settled is
     /// `Accepted` once it is written, and one whose credit was withdrawn in time is `Released`.
-    Outcome { link: LinkId, token: u64, outcome: Option<Outcome>, receipt: Option<Receipt> },
+    Outcome {
+        link: LinkId,
+        token: u64,
+        outcome: Option<Outcome>,
+        receipt: Option<Receipt>,
+        transaction: Option<TransactionId>,
+    },
     /// Call `detach`, unless this is the answer to it.
     Detach { link: LinkId, closed: bool, error: Option<Error> },
     /// Call `end`, unless this is the answer to it. The session's links end with it.

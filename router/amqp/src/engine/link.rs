@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::receiving::Incoming;
 use super::sending::Outgoing;
 use super::{Connection, Event, LinkId, SessionId, illegal, lowest_free};
-use crate::protocol::{Attach, Detach, Error, LinkFlow, Role, condition};
+use crate::protocol::{Attach, Detach, Error, LinkFlow, Role, TransactionId, condition};
 
 pub struct Link {
     pub session: SessionId,
@@ -26,6 +26,7 @@ pub struct Link {
     pub outgoing: VecDeque<Outgoing>,
     pub has_turn: bool,
     pub unsettled: usize,
+    pub transaction: Option<TransactionId>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -122,6 +123,15 @@ impl Connection {
         })
     }
 
+    pub fn session_of(&self, id: LinkId) -> Option<SessionId> {
+        self.links.get(&id).map(|link| link.session)
+    }
+
+    /// Names a transaction in the transfers of a sender, or the flows of a receiver, that are framed from now on.
+    pub fn enlist(&mut self, id: LinkId, transaction: Option<TransactionId>) {
+        self.links.entry(id).and_modify(|link| link.transaction = transaction);
+    }
+
     /// Sets how many more messages a receiver takes. With `drain`, the sender returns what it cannot use.
     pub fn set_credit(&mut self, id: LinkId, credit: u32, drain: bool) {
         if let Some(link) = self.links.get_mut(&id).filter(|link| link.role == Role::Receiver) {
@@ -153,6 +163,7 @@ impl Connection {
                 delivery_count: knows_count.then_some(link.delivery_count),
                 credit: Some(link.credit),
                 drain: link.drain,
+                transaction: link.transaction.filter(|_| link.role == Role::Receiver),
             };
             self.send_flow(link.session, Some(state), echo);
         }
@@ -176,7 +187,7 @@ impl Connection {
         if echo {
             self.send_link_flow(id, false);
         }
-        Some(Event::Flow { link: id })
+        Some(Event::Flow { link: id, transaction: state.transaction })
     }
 
     fn add_link(&mut self, session_id: SessionId, role: Role) -> Result<LinkId, Error> {
@@ -207,6 +218,7 @@ impl Connection {
             outgoing: VecDeque::new(),
             has_turn: false,
             unsettled: 0,
+            transaction: None,
         };
         self.links.insert(id, link);
         Ok(id)

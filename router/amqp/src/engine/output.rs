@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::codec::Encode;
-use crate::protocol::{Disposition, Error, FrameType, Outcome, State, write_frame};
+use crate::protocol::{Disposition, Error, FrameType, Outcome, write_frame};
 
 /// Every peer takes frames of this size.
 pub const MIN_MAX_FRAME_BYTES: usize = 512;
@@ -85,7 +85,7 @@ impl Output {
     }
 
     pub fn disposition(&mut self, channel: u16, mut next: Disposition) {
-        if let State::Decided(Outcome::Rejected(Some(error))) = &mut next.state {
+        if let Some(Outcome::Rejected(Some(error))) = &mut next.state.outcome {
             *error = Arc::new(self.fit(Error::clone(error)));
         }
         match &mut self.disposition {

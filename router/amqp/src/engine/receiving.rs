@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use super::{Connection, Event, Limits, LinkId, Receipt, illegal};
-use crate::protocol::{Disposition, Error, Outcome, Role, State, Transfer, condition};
+use crate::protocol::{Disposition, Error, Outcome, Role, State, TransactionId, Transfer, condition};
 
 /// A message whose last frame has not arrived.
 pub struct Incoming {
     delivery_id: u32,
     settled: bool,
     settles_second: bool,
+    transaction: Option<TransactionId>,
     /// After an error the remaining frames are discarded, so the link lives on and nothing is held.
     payload: Result<Vec<u8>, Error>,
 }
@@ -41,10 +42,24 @@ impl Incoming {
 impl Connection {
     /// States the outcome of a delivery. Neighbours with the same outcome share one frame.
     pub fn settle(&mut self, receipt: Receipt, outcome: Outcome) {
+        self.dispose(receipt, State { outcome: Some(outcome), transaction: None });
+    }
+
+    /// States the outcome that a delivery has if the transaction commits.
+    pub fn settle_in(&mut self, transaction: TransactionId, receipt: Receipt, outcome: Outcome) {
+        self.dispose(receipt, State { outcome: Some(outcome), transaction: Some(transaction) });
+    }
+
+    /// Whether a message of this transaction has begun to arrive, and not ended.
+    pub fn is_receiving_in(&self, transaction: TransactionId) -> bool {
+        let mut unfinished = self.links.values().filter_map(|link| link.incoming.as_ref());
+        unfinished.any(|incoming| incoming.transaction == Some(transaction))
+    }
+
+    fn dispose(&mut self, receipt: Receipt, state: State) {
         if let Some(link) = self.links.get(&receipt.link).filter(|_| !self.close_sent) {
             let Receipt { delivery_id: id, role, settles: settled, .. } = receipt;
-            let disposition =
-                Disposition { role, first: id, last: id, settled, state: State::Decided(outcome) };
+            let disposition = Disposition { role, first: id, last: id, settled, state };
             self.output.disposition(link.session.0, disposition);
         }
     }
@@ -61,7 +76,9 @@ impl Connection {
             return Err(illegal("a transfer came from the receiving end of a link"));
         }
         if !link.is_attached() {
-            return Ok(None);
+            let (settled, transaction) = (transfer.settled, transfer.state.transaction);
+            let matters = !transfer.more && !transfer.aborted && (settled || transaction.is_some());
+            return Ok(matters.then_some(Event::Missed { settled, transaction }));
         }
         let mut incoming = match (link.incoming.take(), transfer.delivery_id) {
             (Some(incoming), _) => incoming,
@@ -71,7 +88,7 @@ impl Connection {
                 link.credit = link.credit.saturating_sub(1);
                 link.delivery_count = link.delivery_count.wrapping_add(1);
                 let settles_second = transfer.receiver_settles_second.unwrap_or(link.receiver_settles_second);
-                Incoming { delivery_id, settled: false, settles_second, payload }
+                Incoming { delivery_id, settled: false, settles_second, transaction: None, payload }
             }
         };
         self.unfinished_bytes -= incoming.held_bytes();
@@ -82,6 +99,7 @@ impl Connection {
             return Ok(None);
         }
         incoming.settled |= transfer.settled;
+        incoming.transaction = incoming.transaction.or(transfer.state.transaction);
         let others = if transfer.more { self.unfinished_bytes } else { 0 };
         if incoming.payload.is_ok()
             && let Err(error) = incoming.check_size(bytes.len(), others, &self.limits)
@@ -96,7 +114,7 @@ impl Connection {
             link.incoming = Some(incoming);
             return Ok(None);
         }
-        let Incoming { delivery_id, settled, settles_second, payload } = incoming;
+        let Incoming { delivery_id, settled, settles_second, transaction, payload } = incoming;
         let receipt = Receipt { link: id, delivery_id, role: Role::Receiver, settles: !settles_second };
         let payload = payload.map(|mut earlier| {
             if earlier.is_empty() {
@@ -105,7 +123,7 @@ impl Connection {
             earlier.extend_from_slice(bytes);
             Cow::Owned(earlier)
         });
-        Ok(Some(Event::Message { link: id, receipt: (!settled).then_some(receipt), payload }))
+        Ok(Some(Event::Message { link: id, receipt: (!settled).then_some(receipt), transaction, payload }))
     }
 }
 

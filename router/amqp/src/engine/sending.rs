@@ -10,7 +10,7 @@ use bytes::{Buf, Bytes};
 
 use super::{Connection, Event, LinkId, Receipt, SessionId};
 use crate::codec::Encode;
-use crate::protocol::{Disposition, FRAME_HEADER_BYTES, Outcome, Role, Transfer};
+use crate::protocol::{Disposition, FRAME_HEADER_BYTES, Outcome, Role, State, Transfer};
 
 /// Links get a turn while the output is shorter than this.
 const FILL_BYTES: usize = 64 << 10;
@@ -160,6 +160,7 @@ impl Connection {
             delivery_id: Some(delivery_id),
             settled,
             more,
+            state: State { outcome: None, transaction: link.transaction },
             ..Transfer::default()
         };
         self.output.frame_with(link.session.0, |out| {
@@ -193,6 +194,7 @@ impl Connection {
                 token,
                 outcome: Some(Outcome::Accepted),
                 receipt: None,
+                transaction: None,
             });
         }
     }
@@ -203,7 +205,13 @@ impl Connection {
         let excess = link.not_begun().saturating_sub(link.credit as usize);
         for Outgoing { token, .. } in link.outgoing.drain(link.outgoing.len() - excess..) {
             let outcome = Some(Outcome::Released);
-            self.events.push_back(Event::Outcome { link: id, token, outcome, receipt: None });
+            self.events.push_back(Event::Outcome {
+                link: id,
+                token,
+                outcome,
+                receipt: None,
+                transaction: None,
+            });
         }
     }
 
@@ -211,7 +219,7 @@ impl Connection {
     pub(super) fn on_disposition(&mut self, session: SessionId, disposition: &Disposition) {
         let &Disposition { role, first, last, settled, ref state } = disposition;
         // Nothing is kept about received messages, so the sender's word on them changes nothing.
-        if role == Role::Sender || (!settled && state.outcome().is_none()) {
+        if role == Role::Sender || (!settled && state.outcome.is_none()) {
             return;
         }
         let session = self.sessions.get_mut(&session).expect("the caller has found it");
@@ -228,7 +236,8 @@ impl Connection {
                 self.events.push_back(Event::Outcome {
                     link,
                     token,
-                    outcome: state.outcome().cloned(),
+                    outcome: state.outcome.clone(),
+                    transaction: state.transaction,
                     receipt,
                 });
             }

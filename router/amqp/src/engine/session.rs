@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Connection, Event, LinkId, Sent, SessionId, illegal, lowest_free};
-use crate::protocol::{Begin, Ending, Error, Flow, LinkFlow, Performative, State, condition, descriptor};
+use crate::protocol::{Begin, Ending, Error, Flow, LinkFlow, Performative, condition, descriptor};
 
 /// We never hold transfers back for our own sake. Some peers keep this in a signed integer.
 const OUTGOING_WINDOW: u32 = i32::MAX as u32;
@@ -114,7 +114,6 @@ impl Connection {
         let id = self.peer_channels.get(&channel).copied();
         let id = id.ok_or_else(|| illegal(format_args!("channel {channel} has no session")))?;
         let session = self.sessions.get_mut(&id).expect("channels lead to sessions");
-        let no_transactions = || Error::new(condition::NOT_IMPLEMENTED, "transactions are not supported");
         match performative {
             Performative::End(error) => {
                 session.end_received = true;
@@ -126,9 +125,6 @@ impl Connection {
                 Ok(Some(Event::End { session: id, links, error }))
             }
             _ if session.end_sent => Ok(None),
-            Performative::Transfer(transfer, _) if transfer.state == State::Transactional => {
-                Err(no_transactions())
-            }
             Performative::Transfer(transfer, payload) => {
                 let link = session.link_at(transfer.handle)?;
                 session.next_incoming_id = session.next_incoming_id.wrapping_add(1);
@@ -137,9 +133,6 @@ impl Connection {
                     self.send_flow(id, None, false);
                 }
                 self.on_transfer(link, &transfer, payload)
-            }
-            Performative::Disposition(disposition) if disposition.state == State::Transactional => {
-                Err(no_transactions())
             }
             Performative::Disposition(disposition) => {
                 self.on_disposition(id, &disposition);

@@ -16,6 +16,7 @@ pub mod condition {
     pub const RESOURCE_LIMIT_EXCEEDED: &str = "amqp:resource-limit-exceeded";
     pub const INVALID_FIELD: &str = "amqp:invalid-field";
     pub const NOT_IMPLEMENTED: &str = "amqp:not-implemented";
+    pub const RESOURCE_LOCKED: &str = "amqp:resource-locked";
     pub const RESOURCE_DELETED: &str = "amqp:resource-deleted";
     pub const ILLEGAL_STATE: &str = "amqp:illegal-state";
     pub const FRAME_SIZE_TOO_SMALL: &str = "amqp:frame-size-too-small";
@@ -25,6 +26,8 @@ pub mod condition {
     pub const UNATTACHED_HANDLE: &str = "amqp:session:unattached-handle";
     pub const TRANSFER_LIMIT_EXCEEDED: &str = "amqp:link:transfer-limit-exceeded";
     pub const MESSAGE_SIZE_EXCEEDED: &str = "amqp:link:message-size-exceeded";
+    pub const UNKNOWN_TRANSACTION: &str = "amqp:transaction:unknown-id";
+    pub const TRANSACTION_ROLLBACK: &str = "amqp:transaction:rollback";
 }
 
 #[derive(Clone, Debug, PartialEq)]

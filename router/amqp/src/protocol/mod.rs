@@ -7,6 +7,7 @@ mod sasl;
 mod setup;
 mod terminus;
 mod traffic;
+mod transaction;
 
 pub use error::{Error, condition};
 pub(crate) use frame::{
@@ -20,6 +21,7 @@ pub use setup::{Attach, Open, Role, SenderSettleMode};
 pub(crate) use setup::{Begin, Detach, Ending};
 pub use terminus::Terminus;
 pub(crate) use traffic::{Disposition, Flow, LinkFlow, Transfer};
+pub use transaction::{Control, TransactionId};
 
 use crate::codec::{self, DecodeError, Decoder, Encode, Item, Symbol, Value};
 
@@ -51,12 +53,16 @@ descriptors! {
     SOURCE = 0x28 "amqp:source:list",
     TARGET = 0x29 "amqp:target:list",
     COORDINATOR = 0x30 "amqp:coordinator:list",
+    DECLARE = 0x31 "amqp:declare:list",
+    DISCHARGE = 0x32 "amqp:discharge:list",
+    DECLARED = 0x33 "amqp:declared:list",
     TRANSACTIONAL_STATE = 0x34 "amqp:transactional-state:list",
     SASL_MECHANISMS = 0x40 "amqp:sasl-mechanisms:list",
     SASL_INIT = 0x41 "amqp:sasl-init:list",
     SASL_CHALLENGE = 0x42 "amqp:sasl-challenge:list",
     SASL_RESPONSE = 0x43 "amqp:sasl-response:list",
     SASL_OUTCOME = 0x44 "amqp:sasl-outcome:list",
+    AMQP_VALUE = 0x77 "amqp:amqp-value:*",
 }
 
 /// A map with symbols for keys.

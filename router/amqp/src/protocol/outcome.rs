@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Error, composite, descriptor, start_composite};
-use crate::codec::{DecodeError, Encode, Item};
+use super::{Error, TransactionId, composite, descriptor, start_composite};
+use crate::codec::{DecodeError, Decoder, Encode, Item, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -15,6 +15,8 @@ pub enum Outcome {
         failed: bool,
         undeliverable_here: bool,
     },
+    /// A coordinator's answer to a declare.
+    Declared(TransactionId),
 }
 
 impl Encode for Outcome {
@@ -22,6 +24,7 @@ impl Encode for Outcome {
         match self {
             Self::Accepted => start_composite(out, descriptor::ACCEPTED),
             Self::Rejected(error) => start_composite(out, descriptor::REJECTED).optional(error.as_deref()),
+            Self::Declared(id) => start_composite(out, descriptor::DECLARED).field(id),
             Self::Released => start_composite(out, descriptor::RELEASED),
             Self::Modified { failed, undeliverable_here } => {
                 start_composite(out, descriptor::MODIFIED).flag(*failed).flag(*undeliverable_here)
@@ -31,34 +34,57 @@ impl Encode for Outcome {
     }
 }
 
+impl Outcome {
+    fn decode(code: u64, mut fields: Decoder<'_>) -> Result<Option<Self>, DecodeError> {
+        Ok(Some(match code {
+            descriptor::ACCEPTED => Self::Accepted,
+            descriptor::REJECTED => Self::Rejected(fields.field(Error::decode)?.map(Arc::new)),
+            descriptor::RELEASED => Self::Released,
+            descriptor::MODIFIED => {
+                Self::Modified { failed: fields.flag()?, undeliverable_here: fields.flag()? }
+            }
+            descriptor::DECLARED => Self::Declared(fields.required("txn-id", TransactionId::decode)?),
+            descriptor::RECEIVED => return Ok(None),
+            _ => return Err(DecodeError::Invalid("a delivery state is unknown")),
+        }))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum State {
-    #[default]
-    Undecided,
-    Decided(Outcome),
-    Transactional,
+pub struct State {
+    pub outcome: Option<Outcome>,
+    /// The transaction that the transfer or the outcome is part of.
+    pub transaction: Option<TransactionId>,
 }
 
 impl State {
-    pub fn outcome(&self) -> Option<&Outcome> {
-        match self {
-            Self::Decided(outcome) => Some(outcome),
-            _ => None,
-        }
-    }
-
     pub(super) fn decode(item: Item<'_>) -> Result<Self, DecodeError> {
         let (code, mut fields) = composite(item)?;
-        Ok(Self::Decided(match code {
-            descriptor::ACCEPTED => Outcome::Accepted,
-            descriptor::REJECTED => Outcome::Rejected(fields.field(Error::decode)?.map(Arc::new)),
-            descriptor::RELEASED => Outcome::Released,
-            descriptor::MODIFIED => {
-                Outcome::Modified { failed: fields.flag()?, undeliverable_here: fields.flag()? }
+        if code != descriptor::TRANSACTIONAL_STATE {
+            return Ok(Self { outcome: Outcome::decode(code, fields)?, transaction: None });
+        }
+        let transaction = Some(fields.required("txn-id", TransactionId::decode)?);
+        let outcome = fields.field(composite)?.map(|(code, fields)| Outcome::decode(code, fields));
+        Ok(Self { outcome: outcome.transpose()?.flatten(), transaction })
+    }
+
+    /// `None` if there is nothing to write.
+    pub(super) fn stated(&self) -> Option<&Self> {
+        (self.outcome.is_some() || self.transaction.is_some()).then_some(self)
+    }
+}
+
+impl Encode for State {
+    fn encode(&self, out: &mut Vec<u8>) {
+        match (self.transaction, &self.outcome) {
+            (Some(id), outcome) => {
+                start_composite(out, descriptor::TRANSACTIONAL_STATE)
+                    .field(id)
+                    .optional(outcome.as_ref())
+                    .finish();
             }
-            descriptor::RECEIVED => return Ok(Self::Undecided),
-            descriptor::TRANSACTIONAL_STATE => return Ok(Self::Transactional),
-            _ => return Err(DecodeError::Invalid("a delivery state is unknown")),
-        }))
+            (None, Some(outcome)) => outcome.encode(out),
+            (None, None) => Value::Null.encode(out),
+        }
     }
 }

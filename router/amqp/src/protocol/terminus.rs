@@ -54,8 +54,7 @@ impl Terminus {
         if code == descriptor::SOURCE {
             terminus.distribution_mode = fields.field(text)?;
             terminus.filters = decode_fields(&mut fields)?;
-            terminus.default_outcome =
-                fields.field(State::decode)?.and_then(|state| state.outcome().cloned());
+            terminus.default_outcome = fields.field(State::decode)?.and_then(|state| state.outcome);
             terminus.outcomes = decode_symbols(&mut fields)?;
         }
         terminus.capabilities = decode_symbols(&mut fields)?;

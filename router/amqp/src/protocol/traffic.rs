@@ -1,7 +1,7 @@
 //! The performatives on the message path. Reading and writing them allocates nothing.
 
-use super::{Role, State, descriptor, start_composite};
-use crate::codec::{DecodeError, Decoder, Encode, Item};
+use super::{Role, State, TransactionId, descriptor, start_composite};
+use crate::codec::{self, DecodeError, Decoder, Encode, Item, Symbol};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Flow {
@@ -19,10 +19,13 @@ pub struct LinkFlow {
     pub delivery_count: Option<u32>,
     pub credit: Option<u32>,
     pub drain: bool,
+    /// The receiver wants its deliveries to be part of this transaction.
+    pub transaction: Option<TransactionId>,
 }
 
 impl Flow {
     pub(super) fn decode(mut fields: Decoder<'_>) -> Result<Self, DecodeError> {
+        let echo;
         Ok(Self {
             next_incoming_id: fields.field(Item::unsigned)?,
             incoming_window: fields.required("incoming-window", Item::unsigned)?,
@@ -33,10 +36,33 @@ impl Flow {
                 let (delivery_count, credit) = (fields.field(Item::unsigned)?, fields.field(Item::unsigned)?);
                 fields.skip(1)?;
                 let drain = fields.flag()?;
-                handle.map(|handle| LinkFlow { handle, delivery_count, credit, drain })
+                echo = fields.flag()?;
+                let transaction = fields.field(transaction_among)?.flatten();
+                handle.map(|handle| LinkFlow { handle, delivery_count, credit, drain, transaction })
             },
-            echo: fields.flag()?,
+            echo,
         })
+    }
+}
+
+const TRANSACTION_KEY: &str = "txn-id";
+
+fn transaction_among(properties: Item<'_>) -> Result<Option<TransactionId>, DecodeError> {
+    let mut entries = properties.map()?;
+    while !entries.is_empty() {
+        let (key, value) = (entries.item()?, entries.item()?);
+        if key.is_str(TRANSACTION_KEY) && !value.is_null() {
+            return TransactionId::decode(value).map(Some);
+        }
+    }
+    Ok(None)
+}
+
+struct FlowProperties(TransactionId);
+
+impl Encode for FlowProperties {
+    fn encode(&self, out: &mut Vec<u8>) {
+        codec::map(out).field(Symbol(TRANSACTION_KEY)).field(self.0).finish();
     }
 }
 
@@ -53,6 +79,7 @@ impl Encode for Flow {
             .skip(1)
             .flag(self.link.is_some_and(|link| link.drain))
             .flag(self.echo)
+            .optional(self.link.and_then(|link| link.transaction).map(FlowProperties))
             .finish();
     }
 }
@@ -72,7 +99,7 @@ pub struct Transfer {
 
 impl Transfer {
     /// No encoded transfer that the engine writes is longer.
-    pub const MAX_BYTES: usize = 32;
+    pub const MAX_BYTES: usize = 64;
 
     #[inline]
     pub(super) fn decode(mut fields: Decoder<'_>) -> Result<Self, DecodeError> {
@@ -100,7 +127,7 @@ impl Encode for Transfer {
             .field(self.settled)
             .flag(self.more)
             .optional(self.receiver_settles_second.map(u8::from))
-            .optional(self.state.outcome())
+            .optional(self.state.stated())
             .skip(1)
             .flag(self.aborted)
             .finish();
@@ -138,7 +165,7 @@ impl Encode for Disposition {
             .field(self.first)
             .field(self.last)
             .field(self.settled)
-            .optional(self.state.outcome())
+            .optional(self.state.stated())
             .finish();
     }
 }

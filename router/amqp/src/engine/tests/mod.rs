@@ -37,12 +37,12 @@ impl Side {
                 Event::Open(_) => self.engine.open(Open::default()),
                 Event::Attach { link, attach } => self.engine.accept(link, attach.mirrored()),
                 Event::Attached { .. } | Event::Flow { .. } => {}
-                Event::Message { link, receipt, payload } => {
+                Event::Message { link, receipt, transaction, payload } => {
                     let payload = payload.map(|payload| Cow::Owned(payload.into_owned()));
-                    self.events.push(Event::Message { link, receipt, payload });
+                    self.events.push(Event::Message { link, receipt, transaction, payload });
                 }
-                Event::Outcome { link, token, outcome, receipt } => {
-                    self.events.push(Event::Outcome { link, token, outcome, receipt });
+                Event::Outcome { link, token, outcome, receipt, transaction } => {
+                    self.events.push(Event::Outcome { link, token, outcome, receipt, transaction });
                 }
                 Event::Detach { link, closed, error } => {
                     self.events.push(Event::Detach { link, closed, error })
@@ -51,6 +51,9 @@ impl Side {
                     self.events.push(Event::End { session, links, error })
                 }
                 Event::Close { error } => self.events.push(Event::Close { error }),
+                Event::Missed { settled, transaction } => {
+                    self.events.push(Event::Missed { settled, transaction })
+                }
                 Event::Failed(error) => self.events.push(Event::Failed(error)),
             }
         }

@@ -33,7 +33,7 @@ fn one_disposition_may_span_the_wrap() {
     let mut pair = Pair::new(Limits::default());
     let link = pair.link(4);
     (0..4).for_each(|token| pair.send(link, token, "x"));
-    let (role, state) = (crate::Role::Receiver, crate::protocol::State::Undecided);
+    let (role, state) = (crate::Role::Receiver, crate::protocol::State::default());
     let range = crate::protocol::Disposition { role, first: u32::MAX, last: 0, settled: true, state };
     pair.server.engine.output.frame(0, range);
     pair.run();
@@ -120,7 +120,10 @@ fn an_echo_is_answered_with_the_state_of_the_link() {
     let link = pair.link(5);
     pair.client.engine.echo(link);
     pair.server.feed(&pair.client.written());
-    assert_eq!(pair.client.engine.read(&mut &pair.server.written()[..]), Some(Event::Flow { link }));
+    assert_eq!(
+        pair.client.engine.read(&mut &pair.server.written()[..]),
+        Some(Event::Flow { link, transaction: None })
+    );
 }
 
 #[test]
