@@ -36,6 +36,14 @@ impl Wire {
         Ok(())
     }
 
+    /// Waits until there is input, and returns it without reading it.
+    pub fn peek(&self) -> io::Result<Vec<u8>> {
+        let mut input = vec![0; INPUT_BYTES];
+        let length = self.stream.peek(&mut input)?;
+        input.truncate(length);
+        Ok(input)
+    }
+
     /// Writes all output, waits for input, and hands out its events.
     pub fn exchange(
         &mut self,

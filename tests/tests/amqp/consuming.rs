@@ -2,10 +2,8 @@
 
 use apus_amqp::{Attach, Error, Limits, Open, Outcome, SenderSettleMode, Terminus, condition};
 
-use crate::peer::{Peer, bytes, text};
+use crate::peer::{FAILED, Peer, bytes, text};
 use crate::router::Router;
-
-const FAILED: Outcome = Outcome::Modified { failed: true, undeliverable_here: false };
 
 fn dynamic() -> Terminus {
     Terminus { dynamic: true, ..Terminus::default() }

@@ -1,6 +1,6 @@
 //! Opening, refusing and ending connections and links.
 
-use apus_amqp::{Attach, Limits, Open, Outcome, Terminus, Value, condition};
+use apus_amqp::{Limits, Open, Outcome, Value, condition};
 use apus_kernel::facts::ConnectionFactoryDeclared;
 
 use crate::peer::{Peer, bytes, text};
@@ -38,41 +38,13 @@ fn a_client_id_has_one_holder_at_a_time() {
 }
 
 #[test]
-fn what_is_not_supported_is_neither_offered_nor_ignored() {
-    let router = Router::start("queues: { orders: {} }\ntopics: { sales: {} }");
-    let mut peer = Peer::connect(&router);
-    let offered = &peer.heard.open.as_ref().unwrap().offered_capabilities;
-    assert_eq!(offered, &["ANONYMOUS-RELAY", "sole-connection-for-container"]);
-
-    let with = |capabilities: &[&str], terminus| Terminus {
-        capabilities: capabilities.iter().map(|&name| name.into()).collect(),
-        ..terminus
-    };
-    let filtered = |code| {
-        let filters = vec![("any-key".into(), Value::described(Value::Ulong(code), "a > 1".into()))];
-        Attach::receiver("", Terminus { filters, ..Terminus::at("orders") })
-    };
-    let browser = Terminus { distribution_mode: Some("copy".into()), ..Terminus::at("orders") };
-    let topic = with(&["topic"], Terminus::at("sales"));
-    for (attach, feature) in [
-        (filtered(0x468c_0000_0004), "a message selector"),
-        (filtered(0x468c_0000_0003), "a no-local subscription"),
-        (filtered(1), "the filter \"any-key\""),
-        (Attach::receiver("", browser), "browsing a queue"),
-        (Attach::receiver("", Terminus { durable: 2, ..topic.clone() }), "a durable subscription"),
-        (Attach { source: None, ..Attach::receiver("", Terminus::default()) }, "a durable subscription"),
-        (Attach::receiver("", with(&["topic", "shared"], topic)), "a shared subscription"),
-        (Attach::sender("", Terminus { coordinator: true, ..Terminus::default() }), "a transaction"),
-        (
-            Attach::sender("", with(&["temporary-topic"], Terminus { dynamic: true, ..Terminus::default() })),
-            "a temporary topic",
-        ),
-    ] {
-        let error = peer.attach(attach).unwrap_err();
-        assert_eq!(error.condition, condition::NOT_IMPLEMENTED);
-        assert_eq!(error.description, format!("{feature} is not supported"));
-    }
-    peer.fill("orders", [text("the connection lives on")]);
+fn all_that_a_jms_client_desires_is_offered() {
+    let router = Router::with_orders();
+    let offered = Peer::connect(&router).heard.open.unwrap().offered_capabilities;
+    assert_eq!(
+        offered,
+        ["ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", "sole-connection-for-container"]
+    );
 }
 
 #[test]

@@ -3,11 +3,16 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
-use apus_amqp::{Attach, Error, Event, Limits, LinkId, Open, Outcome, Receipt, SessionId, Terminus};
+use apus_amqp::{
+    Attach, Error, Event, Limits, LinkId, Open, Outcome, Receipt, SessionId, Terminus, TransactionId, Value,
+};
 use apus_message::{Body, Content, Envelope, Message, Timestamp};
 use apus_tests::wire::{PATIENCE, Wire};
+use bytes::Bytes;
 
 use crate::router::Router;
+
+pub const FAILED: Outcome = Outcome::Modified { failed: true, undeliverable_here: false };
 
 pub struct Received {
     pub receipt: Option<Receipt>,
@@ -22,6 +27,8 @@ pub struct Heard {
     pub detached: BTreeMap<LinkId, Option<Error>>,
     pub messages: VecDeque<Received>,
     pub outcomes: BTreeMap<u64, Outcome>,
+    /// The transactions that outcomes have named.
+    pub transactions: BTreeMap<u64, TransactionId>,
     pub ended: bool,
     pub close: Option<Option<Error>>,
 }
@@ -41,6 +48,25 @@ pub fn bytes(length: usize) -> Content {
     Content { body: Body::Bytes(vec![7; length].into()), ..Content::default() }
 }
 
+pub fn addressed(to: &str, body: impl ToString) -> Content {
+    let mut content = text(body);
+    content.properties.to = Some(to.into());
+    content
+}
+
+pub fn selector(text: &str) -> (String, Value) {
+    ("selector".into(), Value::described(Value::Ulong(0x468c_0000_0004), text.into()))
+}
+
+pub fn texts(received: &[Received]) -> Vec<&str> {
+    received.iter().map(Received::text).collect()
+}
+
+/// Each text with its delivery count.
+pub fn counted(received: &[Received]) -> Vec<(&str, u32)> {
+    received.iter().map(|received| (received.text(), received.delivery_count)).collect()
+}
+
 pub fn rejection(outcome: Outcome) -> Error {
     match outcome {
         Outcome::Rejected(Some(error)) => Error::clone(&error),
@@ -58,6 +84,19 @@ impl Received {
 impl Peer {
     pub fn connect(router: &Router) -> Self {
         Self::connect_with(router, Limits::default(), Open::default())
+    }
+
+    pub fn named(router: &Router, client_id: &str) -> Self {
+        Self::connect_with(
+            router,
+            Limits::default(),
+            Open { container_id: client_id.into(), ..Open::default() },
+        )
+    }
+
+    pub fn qpid_jms(router: &Router) -> Self {
+        let properties = vec![("product".into(), "QpidJMS".into())];
+        Self::connect_with(router, Limits::default(), Open { properties, ..Open::default() })
     }
 
     pub fn connect_with(router: &Router, limits: Limits, open: Open) -> Self {
@@ -80,7 +119,8 @@ impl Peer {
     pub fn attach(&mut self, attach: Attach) -> Result<LinkId, Error> {
         self.next += 1;
         let is_sender = attach.role == apus_amqp::Role::Sender;
-        let attach = Attach { name: self.next.to_string(), ..attach };
+        let attach =
+            if attach.name.is_empty() { Attach { name: self.next.to_string(), ..attach } } else { attach };
         let link = self.wire.engine.attach(self.session.unwrap(), attach).unwrap();
         self.wait(|peer| peer.heard.attached.contains_key(&link));
         let answer = &self.heard.attached[&link];
@@ -92,6 +132,15 @@ impl Peer {
 
     pub fn sender(&mut self, address: &str) -> LinkId {
         self.attach(Attach::sender("", Terminus::at(address))).unwrap()
+    }
+
+    pub fn relay(&mut self) -> LinkId {
+        self.attach(Attach::sender("", Terminus::default())).unwrap()
+    }
+
+    /// As the router has stated it.
+    pub fn source(&self, link: LinkId) -> &Terminus {
+        self.heard.attached[&link].source.as_ref().unwrap()
     }
 
     pub fn receiver(&mut self, address: &str, credit: u32) -> LinkId {
@@ -106,11 +155,15 @@ impl Peer {
 
     /// Queues a persistent message once there is credit, and returns its token.
     pub fn send_as(&mut self, link: LinkId, settled: bool, content: Content) -> u64 {
-        self.wait(|peer| peer.credit(link) > 0);
         let (message, mut header) = (content.into_message(Envelope::persistent()), Vec::new());
         message.write_header(Timestamp(0), &mut header);
+        self.transfer(link, settled, &header, &message.sections)
+    }
+
+    pub fn transfer(&mut self, link: LinkId, settled: bool, head: &[u8], body: &Bytes) -> u64 {
+        self.wait(|peer| peer.credit(link) > 0);
         self.next += 1;
-        self.wire.engine.send(link, self.next, settled, &header, &message.sections);
+        self.wire.engine.send(link, self.next, settled, head, body);
         self.next
     }
 
@@ -163,6 +216,11 @@ impl Peer {
         self.heard.detached[&link].clone()
     }
 
+    pub fn end(&mut self) {
+        self.wire.engine.end(self.session.unwrap(), None);
+        self.wait(|peer| peer.heard.ended);
+    }
+
     pub fn close(&mut self) -> Option<Error> {
         self.wire.engine.close(None);
         self.closed()
@@ -194,7 +252,10 @@ impl Heard {
                 let content = Message::from_payload(payload, Timestamp(0)).unwrap().content().unwrap();
                 self.messages.push_back(Received { receipt, content, delivery_count });
             }
-            Event::Outcome { token, outcome: Some(outcome), .. } => _ = self.outcomes.insert(token, outcome),
+            Event::Outcome { token, outcome: Some(outcome), transaction, .. } => {
+                self.outcomes.insert(token, outcome);
+                self.transactions.extend(transaction.map(|id| (token, id)));
+            }
             Event::Detach { link, error, .. } => _ = self.detached.insert(link, error),
             Event::End { .. } => self.ended = true,
             Event::Close { error } => self.close = Some(error),

@@ -1,20 +1,10 @@
 //! Confirmations, credit, refusals and the anonymous relay.
 
-use apus_amqp::{Attach, LinkId, Outcome, Terminus, Value, condition};
-use apus_message::{Content, Timestamp};
+use apus_amqp::{Outcome, condition};
+use apus_kernel::DropReason;
 
-use crate::peer::{Peer, bytes, rejection, text};
+use crate::peer::{Peer, addressed, bytes, rejection, text};
 use crate::router::Router;
-
-fn addressed(to: &str, body: impl ToString) -> Content {
-    let mut content = text(body);
-    content.properties.to = Some(to.into());
-    content
-}
-
-fn relay(peer: &mut Peer) -> LinkId {
-    peer.attach(Attach::sender("", Terminus::default())).unwrap()
-}
 
 #[test]
 fn a_message_is_on_disk_by_the_time_it_is_confirmed() {
@@ -78,16 +68,11 @@ fn a_bad_message_is_rejected_alone() {
     let router = Router::start("max-message-size: 1MiB\nqueues: { orders: {} }");
     let mut peer = Peer::connect(&router);
     let link = peer.sender("orders");
-    let mut delayed = text("later");
-    delayed
-        .annotations
-        .push(("x-opt-delivery-time".into(), Value::Long(Timestamp::now().0 as i64 + 600_000)));
-    let [too_large, delayed] = [bytes(2 << 20), delayed].map(|content| peer.send(link, content));
+    let too_large = peer.send(link, bytes(2 << 20));
     peer.wire.engine.send(link, 999, false, b"no sections", &Default::default());
     let good = peer.send(link, text("good"));
 
     assert_eq!(rejection(peer.outcome(too_large)).condition, condition::MESSAGE_SIZE_EXCEEDED);
-    assert_eq!(rejection(peer.outcome(delayed)).condition, condition::NOT_IMPLEMENTED);
     assert_eq!(rejection(peer.outcome(999)).condition, condition::DECODE_ERROR);
     assert_eq!((peer.outcome(good), router.depth("orders")), (Outcome::Accepted, 1));
 }
@@ -96,19 +81,20 @@ fn a_bad_message_is_rejected_alone() {
 fn a_refused_message_that_was_sent_settled_closes_its_link_with_the_reason() {
     let router = Router::with_orders();
     let mut peer = Peer::connect(&router);
-    let link = relay(&mut peer);
+    let link = peer.relay();
     let before = peer.send(link, addressed("orders", "kept"));
     peer.send_as(link, true, addressed("nowhere", "refused"));
     let error = peer.detached(link).unwrap();
     assert!(error.condition == condition::NOT_FOUND && error.description.contains("`nowhere`"), "{error}");
     assert_eq!(peer.heard.outcomes[&before], Outcome::Accepted);
+    assert_eq!(router.context().drops().get(DropReason::Refused), 1);
 }
 
 #[test]
 fn the_relay_keeps_order_across_links_and_more_destinations_than_it_caches() {
     let router = Router::start("auto-create: true");
     let mut peer = Peer::connect(&router);
-    let links = [relay(&mut peer), relay(&mut peer)];
+    let links = [peer.relay(), peer.relay()];
     let send = |index: usize| peer.send(links[index / 7 % 2], addressed(&format!("q{}", index % 70), index));
     for token in (0..700).map(send).collect::<Vec<_>>() {
         assert_eq!(peer.outcome(token), Outcome::Accepted);
@@ -125,7 +111,7 @@ fn the_relay_keeps_order_across_links_and_more_destinations_than_it_caches() {
 fn the_relay_refuses_rather_than_waits() {
     let router = Router::start("queues: { small: { max-messages: 1 }, other: {} }");
     let mut peer = Peer::connect(&router);
-    let link = relay(&mut peer);
+    let link = peer.relay();
     let contents = [addressed("small", 1), addressed("small", 2), text("no address"), addressed("other", 3)];
     let [fits, full, unaddressed, other] = contents.map(|content| peer.send(link, content));
     assert_eq!(rejection(peer.outcome(full)).condition, condition::RESOURCE_LIMIT_EXCEEDED);
