@@ -58,7 +58,7 @@ impl Browser {
                 deliveries: shown.map(|(number, message)| Delivery { number, message }).collect(),
             }
         };
-        async move { chores::read(&queue, (priority, from..=last), None, page).await }
+        async move { chores::read(&queue, queue.store.written(), (priority, from..=last), None, page).await }
     }
 }
 

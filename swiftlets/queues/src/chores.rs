@@ -23,15 +23,16 @@ const RETRY_PAUSE: Duration = Duration::from_secs(5);
 /// Deadlines are wall-clock times, and that clock can be set.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
-/// Reads once all commits so far are synced, and lets `digest` work on the result off the async threads.
+/// Reads once the commits up to `as_of` are synced, and lets `digest` work on the result off the async threads.
 /// `None` once the store has ended.
 pub(crate) async fn read<T: Send + 'static>(
     queue: &Arc<Queue>,
+    as_of: Position,
     (priority, numbers): (u8, RangeInclusive<Position>),
     expired_by: Option<Timestamp>,
     digest: impl FnOnce(Vec<StoredMessage>) -> T + Clone + Send + 'static,
 ) -> Option<T> {
-    queue.store.synced(queue.store.written()).await.ok()?;
+    queue.store.synced(as_of).await.ok()?;
     loop {
         let read =
             Read { queue: queue.id, priority, numbers: numbers.clone(), max_bytes: READ_BYTES, expired_by };
@@ -71,7 +72,8 @@ pub(crate) async fn page_in(queue: Arc<Queue>) {
         );
         let digest = move |stored| (wanted.sift(stored), sweep_time.and_then(|_| store.earliest_expiry(id)));
         let Some((loaded, expiry)) =
-            read(&queue, (load.priority, load.numbers.clone()), sweep_time, digest).await
+            read(&queue, queue.store.written(), (load.priority, load.numbers.clone()), sweep_time, digest)
+                .await
         else {
             return;
         };
@@ -111,7 +113,8 @@ pub(crate) async fn bury(queue: Arc<Queue>) {
             let first =
                 |stored: Vec<StoredMessage>| stored.into_iter().next().and_then(|stored| stored.message.ok());
             let Some(message) =
-                read(&queue, (placement.priority, doomed.number..=doomed.number), None, first).await
+                read(&queue, doomed.number, (placement.priority, doomed.number..=doomed.number), None, first)
+                    .await
             else {
                 return;
             };

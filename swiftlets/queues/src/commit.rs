@@ -2,12 +2,12 @@
 //! what fits, take journal positions, enqueue. So queue order is journal order.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::task::Waker;
 
 use apus_kernel::DropReason;
 use apus_kernel::services::{Accepted, Change, Commit, Origin, Outcome, Position, Refusal, StagedBody};
-use apus_message::{Message, Timestamp};
+use apus_message::{Message, Selector, Timestamp};
 use parking_lot::MutexGuard;
 
 use crate::consumer::HeldDeliveries;
@@ -63,8 +63,11 @@ struct Party<'a> {
     effects: Effects,
 }
 
+/// A selector reads no further than the properties, which matters under the locks.
 fn is_dead_letter(message: &Message) -> bool {
-    message.content().is_ok_and(|content| content.property(REASON_PROPERTY).is_some())
+    static HAS_REASON: LazyLock<Option<Selector>> =
+        LazyLock::new(|| Selector::parse(&format!("{REASON_PROPERTY} IS NOT NULL")).expect("it is valid"));
+    HAS_REASON.iter().any(|selector| selector.matches(message))
 }
 
 impl Plan {

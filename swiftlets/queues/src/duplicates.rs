@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 pub(crate) const RECORDS: &str = "queues/seen/";
 /// A record is rewritten until it holds this many, so that single sends do not make a record each.
+/// It never holds more, since ids are forgotten a record at a time.
 const CHUNK: usize = 32;
 
 /// Stored, so its hash function never changes.
@@ -49,7 +50,7 @@ struct Chunks {
 
 #[derive(Default)]
 pub(crate) struct Duplicates {
-    capacity: usize,
+    pub capacity: usize,
     seen: HashSet<u128>,
     histories: HashMap<History, Chunks>,
     longest: BTreeSet<(usize, History)>,
@@ -89,21 +90,25 @@ impl Duplicates {
     pub fn remember(
         &mut self,
         history: History,
-        fingerprints: impl ExactSizeIterator<Item = u128>,
+        mut fingerprints: impl ExactSizeIterator<Item = u128>,
         commit: &mut Commit,
     ) {
-        self.last_chunk += 1;
-        let fresh = self.last_chunk;
-        self.change(history, |Chunks { chunks, length }| {
-            if chunks.back().is_none_or(|(_, open)| open.len() >= CHUNK) {
-                chunks.push_back((fresh, Vec::new()));
-            }
-            let (chunk, open) = chunks.back_mut().expect("there is one now");
-            *length += fingerprints.len();
-            open.extend(fingerprints);
-            let value = || open.iter().flat_map(|fingerprint| fingerprint.to_le_bytes()).collect();
-            commit.extend(history.stored.then(|| Change::Put { key: history.key(*chunk), value: value() }));
-        });
+        while fingerprints.len() > 0 {
+            self.last_chunk += 1;
+            let fresh = self.last_chunk;
+            self.change(history, |Chunks { chunks, length }| {
+                if chunks.back().is_none_or(|(_, open)| open.len() >= CHUNK) {
+                    chunks.push_back((fresh, Vec::new()));
+                }
+                let (chunk, open) = chunks.back_mut().expect("there is one now");
+                let fitting = fingerprints.by_ref().take(CHUNK - open.len());
+                *length += fitting.len();
+                open.extend(fitting);
+                let value = || open.iter().flat_map(|fingerprint| fingerprint.to_le_bytes()).collect();
+                commit
+                    .extend(history.stored.then(|| Change::Put { key: history.key(*chunk), value: value() }));
+            });
+        }
     }
 
     /// Forgets the oldest of the longest histories until the window has its size again.

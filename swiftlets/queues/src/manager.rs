@@ -16,7 +16,7 @@ use crate::catalog;
 use crate::duplicates::{self, Duplicates};
 use crate::queue::{Locked, Queue, Role};
 use crate::settings::{QueueSettings, QueuesSettings};
-use crate::state::{Policy, QueueState};
+use crate::state::{Policy, QueueState, in_doubt};
 
 /// How much of a queue is read ahead for the consumers of each selector.
 const WINDOW_BYTES: u64 = 4 << 20;
@@ -73,9 +73,7 @@ impl Manager {
         manager.store.queues().into_iter().for_each(|level| stored.entry(level.id).or_default().push(level));
         for catalog::Recovered { id, role, configured, offered } in catalog::recover(&*manager.store)? {
             let stored = stored.remove(&id).unwrap_or_default();
-            // The offer ran ahead of the journal, into numbers that new messages will get.
-            let affected = stored.iter().filter(|level| *level.numbers.start() <= offered);
-            let in_doubt = affected.map(|level| offered.min(*level.numbers.end())).max().unwrap_or_default();
+            let in_doubt = in_doubt(&stored, offered);
             if in_doubt != offered {
                 manager.store.commit(vec![catalog::offer(id, in_doubt)]);
             }
@@ -102,6 +100,7 @@ impl Manager {
         // An entry with wildcards is no name.
         let wanted: BTreeSet<QueueName> = names.filter_map(|name| name.parse().ok()).collect();
         *self.router.write() = settings.router.clone();
+        self.duplicates.lock().capacity = settings.router.duplicate_window as usize;
         *self.entries.write() = entries.into_iter().map(|(entry, settings)| (entry.0, settings)).collect();
 
         for name in wanted.iter().filter(|name| configured.insert((*name).clone())) {
@@ -113,6 +112,9 @@ impl Manager {
         }
         for queue in self.all() {
             let Role::Named(name) = &queue.role else { continue };
+            let policy = self.policy_of(name);
+            let global = policy.global;
+            queue.locked.lock().state.policy = policy;
             if configured.contains(name) && !wanted.contains(name) && !self.is_permitted(name) {
                 if self.remove(&queue, true) {
                     configured.remove(name);
@@ -122,9 +124,7 @@ impl Manager {
                     "queue `{name}` is no longer configured, but is kept because it holds messages"
                 );
             }
-            let policy = self.policy_of(name);
-            self.context.bus().publish(QueueDeclared { name: name.clone(), global: policy.global });
-            queue.locked.lock().state.policy = policy;
+            self.context.bus().publish(QueueDeclared { name: name.clone(), global });
         }
         self.generation.fetch_add(1, Ordering::Release);
     }
@@ -132,7 +132,7 @@ impl Manager {
     /// Lets the named queues act on their settings. That may dead-letter to anywhere, so it waits until
     /// every swiftlet has started.
     pub fn apply_policies(&self) {
-        for queue in self.all().into_iter().filter(|queue| !matches!(queue.role, Role::Lane(_))) {
+        for queue in self.all().into_iter().filter(|queue| matches!(queue.role, Role::Named(_))) {
             queue.update(|state, effects| state.set_policy(state.policy.clone(), effects));
         }
     }

@@ -28,6 +28,8 @@ pub(crate) struct QueueSender {
     /// The front message, if it is large and on its way to the journal.
     staged: Option<Arc<dyn StagedBody>>,
     blocked_by: Option<Refusal>,
+    /// The route on which it last waited for room.
+    waited_on: Option<Arc<Route>>,
 }
 
 /// The largest message that can go by this route, and what to say of a larger one.
@@ -71,7 +73,16 @@ impl QueueSender {
     }
 
     fn with(manager: Arc<Manager>, routes: Routes, when_full: WhenFull, max_size: Option<Size>) -> Self {
-        Self { manager, routes, when_full, max_size, persistent: true, staged: None, blocked_by: None }
+        Self {
+            manager,
+            routes,
+            when_full,
+            max_size,
+            persistent: true,
+            staged: None,
+            blocked_by: None,
+            waited_on: None,
+        }
     }
 
     /// How many messages from the front can share a commit.
@@ -127,7 +138,7 @@ impl QueueSender {
                 Err(Obstacle::Stale) => self.routes.forget(),
                 Err(Obstacle::Full(refusal)) if waker.is_none() => return Poll::Ready(Err(refusal)),
                 Err(Obstacle::Full(refusal)) => {
-                    self.blocked_by = Some(refusal);
+                    (self.blocked_by, self.waited_on) = (Some(refusal), Some(route));
                     return Poll::Pending;
                 }
             }
@@ -162,6 +173,7 @@ impl Sender for QueueSender {
             };
             if room == 0 {
                 queue.wait_for_room(&mut locked, cx.waker());
+                self.waited_on = Some(route.clone());
                 return Poll::Pending;
             }
         }
@@ -175,5 +187,14 @@ impl Sender for QueueSender {
 
     fn blocked_by(&self) -> Option<Refusal> {
         self.blocked_by.clone()
+    }
+}
+
+impl Drop for QueueSender {
+    fn drop(&mut self) {
+        // Clears its waker out of a queue that may stay full. Other senders register theirs again.
+        for (queue, _) in self.waited_on.iter().flat_map(|route| &route.targets) {
+            queue.update(|state, effects| state.wake_senders(effects));
+        }
     }
 }

@@ -14,7 +14,9 @@ impl QueueState {
         self.run_timers(effects);
         self.trim_overflow(effects);
         let overflowing = self.overflowing;
-        self.views.retain(|_, view| view.seats > 0 || overflowing);
+        let ended = self.views.extract_if(.., |_, view| view.seats == 0 && !overflowing).count();
+        // What they had read ahead is spare now.
+        self.grown_since_shedding += ended as u64;
 
         // Starting with another view each time keeps overlapping selectors fair.
         self.first_view = self.view_after(self.first_view);
@@ -29,6 +31,12 @@ impl QueueState {
         }
     }
 
+    /// Failed messages that wait, for their next turn or for the dead-letter queue, have to be kept
+    /// track of in memory. With too many of them, nothing is dealt that could fail as well.
+    pub(super) fn is_jammed(&self) -> bool {
+        self.timers.backing_off.len() + self.doomed.len() >= self.max_set_aside()
+    }
+
     fn view_after(&self, id: ViewId) -> ViewId {
         let next = self.views.range(ViewId(id.0 + 1)..).next().or(self.views.first_key_value());
         next.map_or(id, |(&next, _)| next)
@@ -37,6 +45,9 @@ impl QueueState {
     fn deal(&mut self, id: ViewId, effects: &mut Effects) {
         let mut highest = None;
         let awaits_disk = loop {
+            if self.is_jammed() {
+                break false;
+            }
             let view = self.views.get_mut(&id).expect("it is listed");
             let Some(&next) = view.hungry.front() else { break false };
             let in_turn = self.seats.get_mut(&next).expect("seats in turn exist");
@@ -92,6 +103,6 @@ impl QueueState {
         slot.free = true;
         self.grown_since_shedding += cost(slot.size);
         self.timers.note_expiry(slot.terms.expires_at);
-        self.views.values_mut().for_each(|view| view.offer(number, slot));
+        self.views.values_mut().for_each(|view| view.offer(number, slot, self.window));
     }
 }

@@ -28,6 +28,7 @@ use apus_message::{Message, Timestamp};
 
 use crate::settings::ConsumerMode;
 use offer::Offer;
+pub(crate) use offer::in_doubt;
 pub(crate) use paging::Purpose;
 use pool::{Level, Pool, Slot};
 pub(crate) use pool::{PRIORITIES, Storage, Terms, cost};

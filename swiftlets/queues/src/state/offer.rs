@@ -4,10 +4,16 @@
 //! Recovery marks everything up to that number as redelivered. So a repeat is always marked, at the
 //! price of marking some that were not delivered, and no delivery waits for a sync of its own.
 
-use apus_kernel::services::Position;
+use apus_kernel::services::{Position, StoredQueue};
 
 /// The offer is renewed when it is less than this many messages ahead, to twice as many.
 pub(crate) const LEAD: usize = 512;
+
+/// What a recovered offer covers. It ran ahead of the journal, into numbers that new messages will get.
+pub(crate) fn in_doubt(stored: &[StoredQueue], offered: Position) -> Position {
+    let affected = stored.iter().filter(|level| *level.numbers.start() <= offered);
+    affected.map(|level| offered.min(*level.numbers.end())).max().unwrap_or_default()
+}
 
 #[derive(Clone, Copy, Default)]
 struct Noted {

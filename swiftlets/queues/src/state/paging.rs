@@ -41,11 +41,10 @@ impl Load {
         let is_wanted = |message: &Message| !matches!(&self.purpose, Purpose::Scan(_, Some(selector)) if !selector.matches(message));
         let slot = |StoredMessage { number, durable, failures, message, .. }| {
             let message = message.ok().filter(is_wanted)?;
-            let (terms, delivery_count) =
-                (Terms::of(&message, &message.handling()), message.envelope.delivery_count);
+            let terms = Terms::of(&message, &message.handling());
             let mut slot =
                 Slot::new(message, terms, if durable { Storage::Durable } else { Storage::Spilled });
-            (slot.delivery_count, slot.failures) = (delivery_count, failures);
+            slot.failures = failures;
             Some((number, slot))
         };
         Loaded { through, slots: stored.into_iter().filter_map(slot).collect() }
@@ -136,7 +135,7 @@ impl QueueState {
             return false;
         }
         slot.terms = self.terms_here(slot.terms);
-        slot.delivery_count = slot.delivery_count.max((number <= self.offer.in_doubt).into());
+        slot.set_delivery_count(slot.delivery_count.max((number <= self.offer.in_doubt).into()));
         self.pool.insert(number, slot);
         true
     }
@@ -155,16 +154,22 @@ impl QueueState {
 
     /// Leaves to the disk what no view is about to deal. It runs once per window of growth.
     pub(super) fn shed_memory(&mut self) {
+        // The read might bring a message back with the delivery count that it had before.
+        if self.gone_during_load.is_some() {
+            return;
+        }
+        self.shed_timers();
         let slack = if self.views.is_empty() { 0 } else { self.window };
-        if self.grown_since_shedding <= slack || self.pool.memory < slack || self.gone_during_load.is_some() {
+        if self.grown_since_shedding <= slack {
             return;
         }
         self.grown_since_shedding = 0;
         let is_far_over = self.pool.memory > self.memory_limit() + slack;
         let is_spare = |&(number, slot): &(Position, &Slot)| {
             let priority = slot.terms.priority;
+            let is_worthless = is_far_over || slot.message().is_none();
             let is_done = |view: &super::View| {
-                !view.wants(priority, number) && (is_far_over || view.has_passed(priority, number))
+                !view.wants(priority, number) && (is_worthless || view.has_passed(priority, number))
             };
             slot.free && slot.storage != Storage::Memory && self.views.values().all(is_done)
         };

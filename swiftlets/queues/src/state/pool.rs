@@ -67,11 +67,17 @@ impl Slot {
             size: message.size(),
             storage,
             terms,
-            delivery_count: 0,
+            delivery_count: message.envelope.delivery_count,
             failures: 0,
             free: false,
             message: Some(message),
         }
+    }
+
+    /// Selectors see the count too.
+    pub fn set_delivery_count(&mut self, count: u32) {
+        self.delivery_count = count;
+        self.message.iter_mut().for_each(|message| message.envelope.delivery_count = count);
     }
 
     pub fn message(&self) -> Option<&Message> {
@@ -155,14 +161,11 @@ impl Pool {
     /// Hands the message out, keeping it only if the disk could not give it back.
     pub fn unload(&mut self, number: Position) -> Option<Message> {
         let slot = self.slots.get_mut(&number)?;
-        let mut message = if slot.storage == Storage::Memory {
-            slot.message.clone()
-        } else {
-            self.memory -= slot.memory();
-            slot.message.take()
-        }?;
-        message.envelope.delivery_count = slot.delivery_count;
-        Some(message)
+        if slot.storage == Storage::Memory {
+            return slot.message.clone();
+        }
+        self.memory -= slot.memory();
+        slot.message.take()
     }
 
     /// Gives a free message its body back.

@@ -9,8 +9,8 @@ use super::pool::{PRIORITIES, Storage};
 use super::view::Front;
 use super::{Effects, QueueState};
 
-/// With this many messages waiting for the dead-letter queue, the queue itself dooms no more.
-const MAX_DOOMED: usize = 1024;
+/// With a window's worth of these waiting for the dead-letter queue, the queue itself dooms no more.
+const BYTES_PER_DOOMED: u64 = 4096;
 
 /// A change to what a queue holds, before it is made.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,12 +67,12 @@ impl QueueState {
         self.policy.slow_subscriber.is_some() && !std::mem::replace(&mut self.overflowing, true)
     }
 
-    pub(super) fn wake_senders(&mut self, effects: &mut Effects) {
+    pub fn wake_senders(&mut self, effects: &mut Effects) {
         effects.wakes.extend(self.waiting_for_room.drain(..).map(|waker| (Position(0), waker)));
     }
 
     pub(super) fn is_clogged(&self) -> bool {
-        self.doomed.len() >= MAX_DOOMED
+        self.doomed.len() as u64 * BYTES_PER_DOOMED >= self.window
     }
 
     pub(super) fn trim_overflow(&mut self, effects: &mut Effects) {
@@ -89,8 +89,11 @@ impl QueueState {
                 seat.wake(Position(0), effects);
             }
         }
+        if self.is_clogged() {
+            return;
+        }
         let view = self.view_of(None);
-        let doomed: Vec<Position> = self.doomed.iter().take(MAX_DOOMED).map(|(number, _)| *number).collect();
+        let doomed: Vec<Position> = self.doomed.iter().map(|(number, _)| *number).collect();
         let mut doomed_bytes = self.size_of(&doomed);
         while !self.is_clogged()
             && exceeds(

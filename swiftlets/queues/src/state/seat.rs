@@ -68,7 +68,7 @@ impl QueueState {
         let Some(seat) = self.seats.get(&id) else { return };
         let unsettled: Vec<Position> = seat.taken.keys().copied().collect();
         self.settle(id, &unsettled, &Outcome::Abandoned, effects);
-        self.recall_share(id, |_, _| true);
+        self.recall_share(id, 0);
         let seat = self.seats.remove(&id).expect("it was there above");
         let view = self.views.get_mut(&seat.view).expect("a seat has its view");
         view.seats -= 1;
@@ -81,26 +81,17 @@ impl QueueState {
 
     pub fn set_credit(&mut self, id: SeatId, credit: u32) {
         let Some(seat) = self.seats.get_mut(&id) else { return };
-        seat.credit = credit;
-        if seat.share.len() > credit as usize {
-            self.recall_share(id, |place, grouped| place >= credit as usize && !grouped);
+        if credit < std::mem::replace(&mut seat.credit, credit) {
+            self.recall_share(id, credit as usize);
         }
         self.give_turn(id);
     }
 
-    /// Frees those of a seat's share that `recall` picks, by their place and whether they have a group.
-    pub(super) fn recall_share(&mut self, id: SeatId, recall: impl Fn(usize, bool) -> bool) {
+    /// Frees all of a seat's share but the first `keep`.
+    pub(super) fn recall_share(&mut self, id: SeatId, keep: usize) {
         let Some(seat) = self.seats.get_mut(&id) else { return };
-        let mut recalled = Vec::new();
-        for (place, number) in std::mem::take(&mut seat.share).into_iter().enumerate() {
-            let slot = self.pool.slot(number);
-            if recall(place, slot.terms.group.is_some()) {
-                seat.share_cost -= cost(slot.size);
-                recalled.push(number);
-            } else {
-                seat.share.push_back(number);
-            }
-        }
+        let recalled = seat.share.split_off(keep.min(seat.share.len()));
+        seat.share_cost -= recalled.iter().map(|&number| cost(self.pool.slot(number).size)).sum::<u64>();
         recalled.into_iter().for_each(|number| self.free(number));
         self.give_turn(id);
     }

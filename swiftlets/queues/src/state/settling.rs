@@ -6,7 +6,7 @@ use apus_kernel::DropReason;
 use apus_kernel::services::{Change, Outcome, Placement, Position};
 use apus_message::Message;
 
-use super::pool::Slot;
+use super::pool::{Slot, Storage};
 use super::seat::SeatId;
 use super::{Effects, QueueState};
 
@@ -84,13 +84,13 @@ impl QueueState {
             // What has been dealt since is younger, and must not overtake what has come back.
             let dealt_to: Vec<SeatId> =
                 self.seats.iter().filter(|(_, seat)| !seat.share.is_empty()).map(|(&id, _)| id).collect();
-            dealt_to.into_iter().for_each(|id| self.recall_share(id, |_, _| true));
+            dealt_to.into_iter().for_each(|id| self.recall_share(id, 0));
         }
     }
 
     fn count_delivery(&mut self, number: Position, failed: bool, effects: &mut Effects) -> u32 {
         let slot = self.pool.slot(number);
-        slot.delivery_count = slot.delivery_count.saturating_add(1);
+        slot.set_delivery_count(slot.delivery_count.saturating_add(1));
         slot.failures = slot.failures.saturating_add(failed.into());
         let &mut Slot { delivery_count: count, failures, storage, terms, .. } = slot;
         let placement = self.placement(terms.priority, storage);
@@ -111,14 +111,20 @@ impl QueueState {
             // The rest of its group waits with it, or the group's order would be lost.
             until = *self.timers.paused_groups.entry(group).or_insert(until);
         }
-        self.delay(number, until);
+        self.back_off(number, until);
     }
 
     pub(super) fn expire(&mut self, number: Position, effects: &mut Effects) {
-        if self.policy.dead_lettering.expired {
-            self.doom_unloaded(number, "it expired");
-        } else {
+        if !self.policy.dead_lettering.expired {
             self.discard(number, DropReason::Expired, effects);
+        } else if self.doomed.len() >= self.max_set_aside() / 2
+            && self.pool.slot(number).storage != Storage::Memory
+        {
+            // Rather than jam the queue, it waits on disk for a sweep.
+            self.timers.note_expiry(Some(effects.now));
+            self.pool.evict(number);
+        } else {
+            self.doom_unloaded(number, "it expired");
         }
     }
 

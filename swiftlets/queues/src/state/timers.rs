@@ -13,12 +13,14 @@ use super::{Effects, QueueState};
 
 /// Sweeps for expired messages are at least this far apart.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-/// So many messages in a window's worth of memory; the delayed ones have no bodies there.
-const BYTES_PER_TIMER: u64 = 64;
+/// So many messages in a window's worth of memory; those that are set aside have no bodies there.
+const BYTES_SET_ASIDE: u64 = 64;
 
 #[derive(Default)]
 pub(super) struct Timers {
     delayed: BTreeSet<(Timestamp, Position)>,
+    /// Unlike the delayed, these cannot be left to the disk, which does not know when they are due.
+    pub backing_off: BTreeSet<(Timestamp, Position)>,
     /// When the first delayed message that did not fit is due. The cursors go back to find it then.
     rescan_at: Option<Timestamp>,
     pub paused_groups: HashMap<u16, Timestamp>,
@@ -37,31 +39,56 @@ impl Timers {
     }
 }
 
+fn pop_due(timers: &mut BTreeSet<(Timestamp, Position)>, now: Timestamp) -> Option<(Timestamp, Position)> {
+    timers.first().filter(|(due, _)| *due <= now)?;
+    timers.pop_first()
+}
+
 impl QueueState {
     /// When `dispatch` should be called even if nothing else happens.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        let Timers { delayed, rescan_at, next_sweep, .. } = &self.timers;
-        [delayed.first().map(|(due, _)| *due), *rescan_at, *next_sweep]
-            .into_iter()
-            .flatten()
-            .min()
-            .filter(|_| self.messages > 0)
+        let Timers { delayed, backing_off, rescan_at, next_sweep, .. } = &self.timers;
+        let timers = delayed.first().into_iter().chain(backing_off.first()).map(|(due, _)| *due);
+        timers.chain(*rescan_at).chain(*next_sweep).min().filter(|_| self.messages > 0)
     }
 
     pub fn note_expiry(&mut self, expiry: Option<Timestamp>) {
         self.timers.note_expiry(expiry.filter(|_| !self.policy.in_transit));
     }
 
-    pub(super) fn delay(&mut self, number: Position, until: Timestamp) {
+    pub(super) fn max_set_aside(&self) -> usize {
+        (self.window / BYTES_SET_ASIDE) as usize
+    }
+
+    /// A message that expires before its time is up is freed then, to be cleared out.
+    fn timer(&mut self, number: Position, until: Timestamp) -> (Timestamp, Position) {
         self.pool.unload(number);
-        self.timers.delayed.insert((until, number));
-        if self.timers.delayed.len() as u64 > self.window / BYTES_PER_TIMER
-            && let Some(&(due, last)) = self.timers.delayed.last()
-            && self.pool.slot(last).storage != Storage::Memory
-        {
-            self.timers.delayed.pop_last();
+        (self.pool.slot(number).terms.expires_at.map_or(until, |expiry| expiry.min(until)), number)
+    }
+
+    pub(super) fn delay(&mut self, number: Position, until: Timestamp) {
+        let timer = self.timer(number, until);
+        self.timers.delayed.insert(timer);
+    }
+
+    pub(super) fn back_off(&mut self, number: Position, until: Timestamp) {
+        let timer = self.timer(number, until);
+        self.timers.backing_off.insert(timer);
+    }
+
+    /// With too many delayed messages, leaves the quarter that is due last to the disk.
+    pub(super) fn shed_timers(&mut self) {
+        let (limit, delayed) = (self.max_set_aside(), &mut self.timers.delayed);
+        if delayed.len() <= limit {
+            return;
+        }
+        let stored =
+            delayed.iter().rev().filter(|(_, number)| self.pool.slot(*number).storage != Storage::Memory);
+        for (due, number) in Vec::from_iter(stored.take(delayed.len() - limit / 4 * 3).copied()) {
+            self.timers.delayed.remove(&(due, number));
             self.timers.rescan_at = Some(self.timers.rescan_at.map_or(due, |at| at.min(due)));
-            self.pool.evict(last);
+            self.timers.note_expiry(self.pool.slot(number).terms.expires_at);
+            self.pool.evict(number);
         }
     }
 
@@ -71,8 +98,9 @@ impl QueueState {
         if self.timers.rescan_at.take_if(|at| *at <= now).is_some() {
             self.views.values_mut().for_each(View::rewind);
         }
-        while let Some(&(_, number)) = self.timers.delayed.first().filter(|(due, _)| *due <= now) {
-            self.timers.delayed.pop_first();
+        while let Some((_, number)) =
+            pop_due(&mut self.timers.delayed, now).or_else(|| pop_due(&mut self.timers.backing_off, now))
+        {
             self.free(number);
         }
         if self.timers.next_sweep.take_if(|at| *at <= now).is_none() {

@@ -84,9 +84,19 @@ impl View {
     }
 
     /// Shows it a message that has become free. One that is ahead of the cursor is found in its turn.
-    pub fn offer(&mut self, number: Position, slot: &Slot) {
-        if self.has_passed(slot.terms.priority, number) {
-            self.cursors[usize::from(slot.terms.priority)].consider(number, slot, self.selector.as_ref());
+    pub fn offer(&mut self, number: Position, slot: &Slot, window: u64) {
+        let cursor = &mut self.cursors[usize::from(slot.terms.priority)];
+        if number >= cursor.next {
+            return;
+        }
+        cursor.consider(number, slot, self.selector.as_ref());
+        // The cursor backs away from what does not fit, which may then be left to the disk.
+        while cursor.ready_cost > 2 * window
+            && cursor.ready.len() > 1
+            && let Some((last, candidate)) = cursor.ready.pop_last()
+        {
+            cursor.ready_cost -= candidate.cost;
+            cursor.next = last;
         }
     }
 

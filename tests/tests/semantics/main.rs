@@ -1,0 +1,9 @@
+//! What queues and topics mean, tested through the kernel's services of routers in this process.
+
+mod dead_letters;
+mod duplicates;
+mod queues;
+mod router;
+mod slow_subscribers;
+mod subscriptions;
+mod transactions;
