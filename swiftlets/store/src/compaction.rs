@@ -10,12 +10,23 @@ use crate::disk::Disk;
 use crate::error::Result;
 use crate::index::Index;
 use crate::log::Log;
-use crate::records::{Extent, SavedPage};
+use crate::records::Extent;
 
 /// This much dead space is left alone. It is usually the head of a backlog, about to go by itself.
 const TOLERATED_SEGMENTS: u64 = 2;
 
+pub(crate) enum Budget {
+    Ample,
+    /// The disk is full: the copies, and the checkpoint after them, must fit in what is left.
+    Reserve {
+        bytes: u64,
+        checkpoint_bytes: u64,
+    },
+}
+
 pub(crate) struct Compaction {
+    /// The copies are in this segment and later ones.
+    pub first_segment: u64,
     victims: BTreeSet<u64>,
     /// The shelf and first number of each page that refers to a victim.
     pages: std::vec::IntoIter<(u64, u64)>,
@@ -24,30 +35,44 @@ pub(crate) struct Compaction {
 }
 
 impl Compaction {
-    /// Picks the emptiest segments once most of the old ones' space is dead, or the disk is full.
-    pub fn plan(
-        live_bytes: &BTreeMap<u64, u64>,
-        pages: &[SavedPage],
-        segment_bytes: u64,
-        disk_full: bool,
-    ) -> Option<Self> {
-        let live: u64 = live_bytes.values().sum();
-        let dead = (live_bytes.len() as u64 * segment_bytes).saturating_sub(live);
-        if !disk_full && dead <= live.max(TOLERATED_SEGMENTS * segment_bytes) {
-            return None;
-        }
+    /// Picks the emptiest segments once most of the old ones' space is dead. On a full disk it settles
+    /// for any that are worth more than they cost.
+    pub fn plan(live_bytes: &BTreeMap<u64, u64>, index: &Index, log: &Log, budget: Budget) -> Option<Self> {
+        let segment_bytes = log.segments.segment_bytes();
+        let (mut room, least_dead, least_gain) = match budget {
+            Budget::Ample => {
+                let live: u64 = live_bytes.values().sum();
+                let dead = (live_bytes.len() as u64 * segment_bytes).saturating_sub(live);
+                (dead > live.max(TOLERATED_SEGMENTS * segment_bytes)).then_some((
+                    segment_bytes / 2,
+                    segment_bytes / 2,
+                    0,
+                ))?
+            }
+            // A third is left for the pages that the copies change, and for acknowledgements meanwhile.
+            Budget::Reserve { bytes, checkpoint_bytes } => {
+                (bytes.saturating_sub(checkpoint_bytes) * 2 / 3, segment_bytes / 8, 2 * checkpoint_bytes)
+            }
+        };
         let mut emptiest_first: Vec<_> =
             live_bytes.iter().map(|(&segment, &bytes)| (bytes, segment)).collect();
         emptiest_first.sort_unstable();
-        let mut budget = segment_bytes / 2;
-        let affordable = emptiest_first.into_iter().map_while(|(bytes, segment)| {
-            budget = budget.checked_sub(bytes)?;
-            Some(segment)
-        });
-        let victims: BTreeSet<u64> = affordable.collect();
-        let affected = pages.iter().filter(|page| page.usage().any(|usage| victims.contains(&usage.segment)));
-        let pages: Vec<_> = affected.map(|page| (page.shelf, page.first)).collect();
-        (!victims.is_empty()).then(|| Self { victims, pages: pages.into_iter(), copies: HashMap::new() })
+        let (mut victims, mut gain) = (BTreeSet::new(), 0);
+        for (live, segment) in emptiest_first {
+            if live > room || live + least_dead > segment_bytes {
+                break;
+            }
+            room -= live;
+            gain += segment_bytes - live;
+            victims.insert(segment);
+        }
+        (gain > least_gain).then(|| {
+            let affected = index
+                .pages()
+                .filter(|(_, page)| page.usage().iter().any(|usage| victims.contains(&usage.segment)));
+            let pages = affected.map(|(key, _)| key).collect::<Vec<_>>().into_iter();
+            Self { first_segment: log.segment(), victims, pages, copies: HashMap::new() }
+        })
     }
 
     /// Moves about `slice_bytes`, and says whether more is left.

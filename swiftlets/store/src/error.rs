@@ -15,6 +15,8 @@ pub(crate) enum JournalError {
     Damaged { path: PathBuf, offset: u32, what: &'static str },
     #[error("the data directory {} is in use by another router; stop it or change `data-dir`", .0.display())]
     Locked(PathBuf),
+    #[error("its writer has panicked")]
+    Panicked,
     #[error(
         "{} says that this data directory belongs to router `{owner}`, not `{router}`; \
          change `router` or `data-dir`",

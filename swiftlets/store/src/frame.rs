@@ -72,6 +72,8 @@ pub(crate) struct Scan {
     /// Where that run ends.
     pub end: Location,
     pub ends_segment: bool,
+    /// The end of that run, which no frame in it calls synced.
+    pub unvouched: Vec<u8>,
     /// Sound headers from there on, which show that the run was cut short.
     pub strays: Vec<(u32, Header)>,
 }
@@ -79,7 +81,9 @@ pub(crate) struct Scan {
 impl Scan {
     pub fn of(bytes: &[u8], segment: u64, salt: Salt) -> Self {
         let end = Location { segment, offset: 0 };
-        let mut scan = Self { records: Vec::new(), end, ends_segment: false, strays: Vec::new() };
+        let mut scan =
+            Self { records: Vec::new(), end, ends_segment: false, unvouched: Vec::new(), strays: Vec::new() };
+        let mut vouched = 0;
         while let Some(header) = Header::decode(bytes, salt, scan.end) {
             let start = scan.end.offset as usize + HEADER_BYTES;
             let end = start + header.blob_bytes as usize + header.record_bytes as usize;
@@ -90,11 +94,13 @@ impl Scan {
                 scan.records.push((scan.end, payload[header.blob_bytes as usize..].to_vec()));
             }
             scan.end.offset = end as u32;
-            if header.ends_segment {
-                scan.ends_segment = true;
-                return scan;
+            vouched = header.synced.offset as usize;
+            scan.ends_segment = header.ends_segment;
+            if scan.ends_segment {
+                break;
             }
         }
+        scan.unvouched = bytes[vouched..scan.end.offset as usize].to_vec();
         for found in memchr::memmem::find_iter(&bytes[scan.end.offset as usize..], MAGIC) {
             let offset = scan.end.offset + found as u32;
             let header = Header::decode(bytes, salt, Location { segment, offset });

@@ -104,6 +104,13 @@ impl Index {
         transient.into_iter().map(|shelf| self.clear(shelf)).sum()
     }
 
+    /// Every page, with its shelf and first number.
+    pub fn pages(&self) -> impl Iterator<Item = ((u64, u64), &Page)> {
+        self.shelves
+            .iter()
+            .flat_map(|(&id, shelf)| shelf.0.iter().map(move |(&first, page)| ((id, first), page)))
+    }
+
     pub fn earliest_expiry(&self, queue: QueueId) -> Option<u64> {
         let pages = self.shelves.range(shelves_of(queue)).flat_map(|(_, shelf)| shelf.0.values());
         pages.filter_map(Page::earliest_expiry).min()

@@ -77,7 +77,7 @@ impl Swiftlet for StoreSwiftlet {
     async fn stop(&mut self) {
         if let Some((journal, thread)) = self.running.take() {
             journal.close();
-            // A panic in the thread has been printed already, and there is nothing left to save.
+            // The thread reports its own failures.
             let _ = tokio::task::spawn_blocking(move || thread.join()).await;
         }
     }

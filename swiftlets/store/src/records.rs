@@ -222,12 +222,6 @@ impl SavedPage {
     pub fn body_bytes(&self) -> u64 {
         self.bodies.iter().map(|usage| usage.bytes).sum()
     }
-
-    /// What keeps segments alive on its behalf, its own blob included.
-    pub fn usage(&self) -> impl Iterator<Item = Usage> {
-        let own = self.entries.iter().map(|own| Usage { segment: own.segment, bytes: own.length.into() });
-        own.chain(self.bodies.iter().copied())
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]

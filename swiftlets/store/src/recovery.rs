@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use apus_message::RouterName;
+use prost::Message;
 
 use crate::blobs::{BlobReader, damaged};
 use crate::disk::Disk;
@@ -36,17 +37,18 @@ pub(crate) fn open(disk: Arc<dyn Disk>, router: &RouterName, geometry: Geometry)
         let file = segments.begin(1)?;
         let log = Log::resume(segments, geometry, salt, file, Location { segment: 1, offset: 0 })?;
         let index = Index::from_checkpoint(Checkpoint::default(), geometry.page_entries);
-        let writer = Writer::new(Journal::new(disk.clone(), geometry, index), log)?;
+        let writer = Writer::new(Journal::new(disk.clone(), geometry, index), log, None)?;
         disk.rename(identity::DRAFT, identity::FILE)?;
         disk.sync()?;
         return Ok(Recovered { writer, discarded: 0 });
     }
 
     let salt = identity::read(&*disk, router)?;
-    let last = last_written(&*disk, &segments, salt)?;
+    let mut last = last_written(&*disk, &segments, salt)?;
+    let (written, unvouched) = (last.end, std::mem::take(&mut last.unvouched));
     let (end, strays) = end_of_log(&*disk, &last)?;
     let file = disk.open(&segment_name(end.segment))?;
-    let mut index = replay(&*disk, last, salt, geometry)?;
+    let (mut index, checkpoint_bytes) = replay(&*disk, last, salt, geometry)?;
     let discarded = index.discard_transient();
 
     // Left in place, a frame beyond the tear could line up with new ones and come back to life.
@@ -56,12 +58,18 @@ pub(crate) fn open(disk: Arc<dyn Disk>, router: &RouterName, geometry: Geometry)
     if file.size()? < u64::from(geometry.segment_bytes) {
         file.allocate(u64::from(geometry.segment_bytes))?;
     }
-    // After a mere process crash, what was just replayed may be in the page cache only.
-    disk.open(&segment_name(end.segment - u64::from(end.offset == 0)))?.sync()?;
+    // What was just replayed may be in the page cache only. After a failed sync the kernel even takes
+    // it for clean, so it is written again rather than just synced.
+    let last_file = disk.open(&segment_name(written.segment))?;
+    last_file.write_at(&unvouched, u64::from(written.offset) - unvouched.len() as u64)?;
+    last_file.sync()?;
     file.sync()?;
     segments.discard_beyond(end.segment)?;
     let log = Log::resume(segments, geometry, salt, file, end)?;
-    Ok(Recovered { writer: Writer::new(Journal::new(disk, geometry, index), log)?, discarded })
+    Ok(Recovered {
+        writer: Writer::new(Journal::new(disk, geometry, index), log, Some(checkpoint_bytes))?,
+        discarded,
+    })
 }
 
 fn scan(disk: &dyn Disk, segment: u64, salt: Salt) -> Result<Scan> {
@@ -90,7 +98,8 @@ fn end_of_log(disk: &dyn Disk, last: &Scan) -> Result<(Location, Vec<u32>)> {
     Ok((last.end, last.strays.iter().map(|&(offset, _)| offset).collect()))
 }
 
-fn replay(disk: &dyn Disk, mut segment: Scan, salt: Salt, geometry: Geometry) -> Result<Index> {
+/// Returns the index, and the size of the checkpoint that it was built on.
+fn replay(disk: &dyn Disk, mut segment: Scan, salt: Salt, geometry: Geometry) -> Result<(Index, u64)> {
     let mut newest_first = Vec::new();
     let checkpoint = loop {
         let Some((at, bytes)) = segment.records.pop() else {
@@ -114,7 +123,8 @@ fn replay(disk: &dyn Disk, mut segment: Scan, salt: Salt, geometry: Geometry) ->
             _ => return Err(damaged(disk, at, "a record cannot be decoded")),
         }
     };
+    let checkpoint_bytes = checkpoint.encoded_len() as u64;
     let mut index = Index::from_checkpoint(checkpoint, geometry.page_entries);
     newest_first.into_iter().rev().try_for_each(|group| index.apply(group, disk))?;
-    Ok(index)
+    Ok((index, checkpoint_bytes))
 }

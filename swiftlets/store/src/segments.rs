@@ -9,10 +9,7 @@ use std::sync::Arc;
 use crate::disk::{Disk, DiskFile};
 use crate::error::Result;
 
-const RESERVE: usize = 2;
-/// One above the reserve, so that steady traffic reuses files. That makes syncs cheaper: they have no
-/// block allocation to record.
-const MAX_SPARES: usize = RESERVE + 1;
+const LEAST_RESERVE: usize = 2;
 
 pub(crate) fn segment_name(segment: u64) -> String {
     format!("{segment:012}.log")
@@ -27,6 +24,7 @@ pub(crate) struct Segments {
     segment_bytes: u32,
     pub numbers: BTreeSet<u64>,
     spares: BTreeSet<u64>,
+    reserve: usize,
 }
 
 impl Segments {
@@ -39,7 +37,7 @@ impl Segments {
             names.iter().filter_map(number).collect()
         };
         let (numbers, spares) = (numbered(".log", segment_name), numbered(".spare", spare_name));
-        Ok(Self { disk, segment_bytes, numbers, spares })
+        Ok(Self { disk, segment_bytes, numbers, spares, reserve: LEAST_RESERVE })
     }
 
     /// Removes segments that were begun but never reached, and spares that are not whole.
@@ -73,8 +71,9 @@ impl Segments {
     }
 
     /// Makes up the reserve, and says whether the disk had room for it.
-    pub fn restock(&mut self) -> Result<bool> {
-        while self.spares.len() < RESERVE {
+    pub fn restock(&mut self, extra_bytes: u64) -> Result<bool> {
+        self.reserve = LEAST_RESERVE + (extra_bytes / self.segment_bytes()) as usize;
+        while self.spares.len() < self.reserve {
             match self.make_spare() {
                 Err(error) if error.is_disk_full() => return Ok(false),
                 made => made?,
@@ -83,13 +82,17 @@ impl Segments {
         Ok(true)
     }
 
-    pub fn has_spare(&self) -> bool {
-        !self.spares.is_empty()
+    pub fn segment_bytes(&self) -> u64 {
+        self.segment_bytes.into()
+    }
+
+    pub fn spare_bytes(&self) -> u64 {
+        self.spares.len() as u64 * self.segment_bytes()
     }
 
     /// Turns a spare into the given segment, durably.
     pub fn begin(&mut self, segment: u64) -> Result<Box<dyn DiskFile>> {
-        if !self.has_spare() {
+        if self.spares.is_empty() {
             self.make_spare()?;
         }
         let spare = self.spares.pop_first().expect("one was just made");
@@ -103,7 +106,9 @@ impl Segments {
     pub fn retire(&mut self, segment: u64) -> Result<()> {
         let name = segment_name(segment);
         self.numbers.remove(&segment);
-        if self.spares.len() >= MAX_SPARES || self.disk.open(&name)?.size()? != u64::from(self.segment_bytes)
+        // One more than the reserve is kept, so that steady traffic reuses files. That makes syncs
+        // cheaper: they have no block allocation to record.
+        if self.spares.len() > self.reserve || self.disk.open(&name)?.size()? != u64::from(self.segment_bytes)
         {
             return self.disk.remove(&name);
         }

@@ -9,7 +9,7 @@ use crate::blobs::BlobReader;
 use crate::disk::Disk;
 use crate::error::Result;
 use crate::log::Log;
-use crate::records::{Entry, PageEntries, SavedPage, Usage};
+use crate::records::{Entry, Extent, PageEntries, SavedPage, Usage};
 
 /// Never empty.
 #[derive(Clone)]
@@ -40,6 +40,14 @@ impl Page {
         }
     }
 
+    /// What keeps segments alive on its behalf, its own blob included.
+    pub fn usage(&self) -> Vec<Usage> {
+        match self {
+            Page::Changed(entries) => usage_of(entries.iter().flat_map(|entry| &entry.body)),
+            Page::Saved(saved) => [usage_of(saved.entries.iter()), saved.bodies.clone()].concat(),
+        }
+    }
+
     pub fn earliest_expiry(&self) -> Option<u64> {
         match self {
             Page::Changed(entries) => entries.iter().filter_map(|entry| entry.expires_at).min(),
@@ -67,11 +75,7 @@ impl Page {
             Page::Saved(saved) => return Ok(SavedPage::clone(saved)),
             Page::Changed(entries) => PageEntries { entries: entries.iter().cloned().collect() },
         };
-        let mut bodies = BTreeMap::new();
-        for extent in page.entries.iter().flat_map(|entry| &entry.body) {
-            *bodies.entry(extent.segment).or_default() += u64::from(extent.length);
-        }
-        let bodies = bodies.into_iter().map(|(segment, bytes)| Usage { segment, bytes }).collect();
+        let bodies = self.usage();
         let entries = log.append_blob(&page.encode_to_vec())?;
         let saved = SavedPage { shelf, first, last, messages, entries, bodies, earliest_expiry };
         *self = Page::Saved(Box::new(saved.clone()));
@@ -131,6 +135,12 @@ impl Shelf {
         let around = self.0.range(..=number).next_back().filter(|(_, page)| page.last() >= number);
         around.or_else(|| self.0.range(number + 1..).next()).map(|(_, page)| page)
     }
+}
+
+fn usage_of<'a>(extents: impl Iterator<Item = &'a Extent>) -> Vec<Usage> {
+    let mut bytes = BTreeMap::new();
+    extents.for_each(|extent| *bytes.entry(extent.segment).or_default() += u64::from(extent.length));
+    bytes.into_iter().map(|(segment, bytes)| Usage { segment, bytes }).collect()
 }
 
 fn index_of(entries: &VecDeque<Entry>, number: u64) -> Option<usize> {

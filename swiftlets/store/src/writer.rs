@@ -2,13 +2,14 @@
 //! then spends a bounded slice on large bodies and on housekeeping.
 
 use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::services::{Change, Position, StoreError};
 
 use crate::checkpoint::Checkpointer;
-use crate::error::Result;
+use crate::error::{JournalError, Result};
 use crate::journal::Journal;
 use crate::log::Log;
 use crate::records::{
@@ -28,11 +29,13 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// Begins with a checkpoint, which makes what recovery decided permanent.
-    pub fn new(journal: Journal, log: Log) -> Result<Self> {
-        let (staging, checkpointer) = Default::default();
+    /// `recovered` is the size of the checkpoint that the index comes from, if there is one yet.
+    pub fn new(journal: Journal, log: Log, recovered: Option<u64>) -> Result<Self> {
+        let (staging, checkpointer) = (Staging::default(), Checkpointer::new(recovered.unwrap_or(0)));
         let mut writer = Self { journal: Arc::new(journal), log, staging, checkpointer, disk_full: false };
-        writer.checkpointer.checkpoint(&writer.journal, &mut writer.log, &writer.staging, false)?;
+        if recovered.is_none() {
+            writer.checkpointer.checkpoint(&writer.journal, &mut writer.log, &writer.staging, false)?;
+        }
         writer.restock()?;
         Ok(writer)
     }
@@ -44,7 +47,8 @@ impl Writer {
     /// Works until the journal is closed. After an error nothing more is written: a failed sync may
     /// have dropped any earlier write, and only recovery can tell which.
     pub fn run(mut self) -> Result<()> {
-        let result = self.work_until_closed();
+        let result = catch_unwind(AssertUnwindSafe(|| self.work_until_closed()))
+            .unwrap_or(Err(JournalError::Panicked));
         let cause = result
             .as_ref()
             .map_or_else(|error| StoreError::Failed(error.to_string()), |()| StoreError::Closed);
@@ -134,7 +138,7 @@ impl Writer {
     }
 
     fn restock(&mut self) -> Result<()> {
-        let disk_full = !self.log.segments.restock()?;
+        let disk_full = !self.log.segments.restock(self.checkpointer.reserve_bytes())?;
         if disk_full != self.disk_full {
             self.disk_full = disk_full;
             self.journal.set_full(disk_full);

@@ -55,7 +55,7 @@ fn message(body: impl Into<Vec<u8>>) -> Message {
 
 impl Running {
     fn settle(&mut self) {
-        while self.writer.round().unwrap() {}
+        assert!((0..5000).any(|_| !self.writer.round().unwrap()), "the writer never comes to rest");
     }
 
     fn enqueue(&self, queues: &[u64], body: impl Into<Vec<u8>>) -> Position {

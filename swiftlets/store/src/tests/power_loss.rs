@@ -181,3 +181,20 @@ fn nothing_is_confirmed_after_a_failed_sync() {
     assert!(matches!(running.store.poll_durable(cx, unconfirmed), std::task::Poll::Ready(Err(_))));
     assert!(matches!(running.store.poll_admit(cx), std::task::Poll::Ready(Err(_))));
 }
+
+#[test]
+fn what_recovery_finds_in_the_cache_after_a_failed_sync_reaches_the_disk() {
+    let disk = SimDisk::default();
+    let mut running = open(&disk).unwrap();
+    running.enqueue(&[1], "in doubt");
+    disk.state().fuse = Some(1);
+    assert!(running.writer.round().is_err());
+    disk.state().fuse = None;
+    disk.forget_dirty_pages();
+
+    let mut running = open(&disk).unwrap();
+    running.enqueue(&[1], "confirmed");
+    running.settle();
+    disk.cut_power(&mut Rng::with_seed(0));
+    assert_eq!(open(&disk).unwrap().bodies(1), [&b"in doubt"[..], b"confirmed"]);
+}

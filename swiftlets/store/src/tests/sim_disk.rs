@@ -71,6 +71,11 @@ impl SimDisk {
         self.0.lock()
     }
 
+    /// What Linux does after a failed sync: the pages stay cached, and count as clean.
+    pub fn forget_dirty_pages(&self) {
+        self.state().inodes.iter_mut().for_each(|inode| inode.unsynced.clear());
+    }
+
     pub fn copy(&self) -> Self {
         Self(Arc::new(Mutex::new(self.state().clone())))
     }
@@ -186,8 +191,10 @@ impl DiskFile for SimFile {
         let mut state = self.disk.changing()?;
         if !state.lying {
             let inode = &mut state.inodes[self.inode];
-            inode.synced = inode.cached.clone();
-            inode.unsynced.clear();
+            inode.synced.resize(inode.cached.len(), 0);
+            for (offset, bytes) in inode.unsynced.drain(..) {
+                write(&mut inode.synced, offset, &bytes);
+            }
         }
         Ok(())
     }

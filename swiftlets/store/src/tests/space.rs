@@ -104,3 +104,59 @@ fn a_full_disk_refuses_sends_survives_a_restart_and_can_be_drained() {
     }
     assert_eq!(admits(&running), Poll::Ready(Ok(())));
 }
+
+#[test]
+fn a_full_disk_can_be_drained_although_no_segment_is_half_empty() {
+    for segments in [10, 30, 100] {
+        let disk = SimDisk::default();
+        disk.state().capacity = Some(segments * TINY.segment_bytes as usize);
+        let mut running = open(&disk).unwrap();
+        let mut numbers = Vec::new();
+        while admits(&running) == Poll::Ready(Ok(())) {
+            numbers.push([1, 2, 2, 2].map(|queue| running.enqueue(&[queue], vec![1; 500]))[0]);
+            running.settle();
+        }
+        for &number in &numbers {
+            running.remove(1, number);
+            running.settle();
+        }
+        assert_eq!(open(&disk).unwrap().bodies(2).len(), 3 * numbers.len());
+    }
+}
+
+#[test]
+fn restarting_on_a_full_disk_does_not_eat_the_reserve() {
+    let disk = SimDisk::default();
+    disk.state().capacity = Some(20 * TINY.segment_bytes as usize);
+    let mut running = open(&disk).unwrap();
+    while admits(&running) == Poll::Ready(Ok(())) {
+        running.enqueue(&[1], vec![1; 500]);
+        running.settle();
+    }
+    let before = disk.state().files();
+    (0..20).for_each(|_| open(&disk).unwrap().settle());
+    assert!(disk.state().files() == before);
+}
+
+#[test]
+fn a_shared_body_survives_when_one_queue_lets_go_in_the_middle_of_a_compaction() {
+    for seed in 0..40 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut running = open(&SimDisk::default()).unwrap();
+        let (mut shared, mut filler) = (Vec::new(), Vec::new());
+        for _ in 0..200 {
+            shared.push(running.enqueue(&[1, 2], vec![7; 40]));
+            filler.push(running.enqueue(&[3], vec![0; 1000]));
+            running.settle();
+        }
+        filler.into_iter().for_each(|number| running.remove(3, number));
+        let lets_go = random.usize(1..8);
+        for round in 0..30 {
+            shared.iter().filter(|_| round == lets_go).for_each(|&number| running.remove(1, number));
+            (0..random.usize(1..8)).for_each(|_| running.remove(3, running.enqueue(&[3], vec![0; 1000])));
+            running.writer.round().unwrap();
+        }
+        running.settle();
+        assert_eq!(running.bodies(2), vec![vec![7; 40]; 200], "seed {seed}");
+    }
+}
