@@ -22,7 +22,7 @@ use apus_proto::route as wire;
 pub(crate) use inbound::InboundLanes;
 pub(crate) use outbound::OutboundLanes;
 
-/// A lane's credit: the origin starts no message while this much is unacknowledged.
+/// A lane's credit: the origin sends nothing more while this much is unacknowledged.
 const WINDOW_BYTES: u64 = 4 << 20;
 
 /// What a message takes of the window, so that tiny ones are bounded in number too.

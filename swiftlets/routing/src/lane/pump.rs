@@ -102,7 +102,7 @@ impl Pump {
                 changed = self.receipts.changed() => {
                     changed.map_err(|_| Gone)?;
                     let receipt = self.receipts.borrow_and_update().clone();
-                    consumer.settle(&sending.acknowledge(&receipt.acknowledged), Outcome::Accepted);
+                    consumer.settle(&sending.acknowledge(&receipt, &self.lanes.epochs), Outcome::Accepted);
                     held_back &= receipt.blocked.is_some();
                     if receipt.gap == Some(sending.attempt) {
                         return Ok(());

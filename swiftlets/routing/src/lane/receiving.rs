@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use apus_kernel::RouterSettings;
 use apus_message::{Envelope, Message, Timestamp};
-use apus_proto::route::{Batch, Mark, Piece, Receipt};
+use apus_proto::route::{Batch, Mark, Piece, Progress, Receipt};
 use bytes::Bytes;
 
 use super::{WINDOW_BYTES, cost};
@@ -21,6 +21,7 @@ pub(super) struct Receiving {
     pub acknowledged: Marks,
     /// The start of a large message.
     partial: Option<(Mark, Vec<u8>)>,
+    progress: Option<Progress>,
     inbox: VecDeque<(Mark, Message)>,
     inbox_cost: u64,
     /// The origin's latest attempt that was found to have a hole.
@@ -36,6 +37,7 @@ impl Receiving {
             received: stored.clone(),
             acknowledged: stored,
             partial: None,
+            progress: None,
             inbox: VecDeque::new(),
             inbox_cost: 0,
             gap: None,
@@ -69,20 +71,28 @@ impl Receiving {
     /// False if the piece does not fit on to what is here.
     fn take(&mut self, epoch: u64, piece: Piece) -> bool {
         let mark = Mark { epoch, number: piece.number };
+        let size = piece.offset.saturating_add(piece.sections.len() as u64).saturating_add(piece.remaining);
         if self.has(mark) {
+            self.progress = (piece.remaining > 0).then_some(Progress { message: Some(mark), bytes: size });
             return true;
         }
-        let size = piece.offset.saturating_add(piece.sections.len() as u64).saturating_add(piece.remaining);
-        if self.inbox_cost >= WINDOW_BYTES || size > RouterSettings::MESSAGE_SIZE_CEILING.0 {
+        let have = self
+            .partial
+            .as_ref()
+            .filter(|(begun, _)| *begun == mark)
+            .map_or(0, |(_, begun)| begun.len() as u64);
+        self.progress = (have > 0).then_some(Progress { message: Some(mark), bytes: have });
+        if self.inbox_cost >= WINDOW_BYTES
+            || size > RouterSettings::MESSAGE_SIZE_CEILING.0
+            || piece.offset > have
+        {
             return false;
         }
-        let mut sections = match self.partial.take() {
-            _ if piece.offset == 0 => Vec::with_capacity(piece.sections.len()),
-            Some((begun, sections)) if begun == mark && sections.len() as u64 == piece.offset => sections,
-            _ => return false,
-        };
-        sections.extend_from_slice(&piece.sections);
+        let mut sections =
+            self.partial.take().filter(|_| have > 0).map(|(_, begun)| begun).unwrap_or_default();
+        sections.extend_from_slice(piece.sections.get((have - piece.offset) as usize..).unwrap_or_default());
         if piece.remaining > 0 {
+            self.progress = Some(Progress { message: Some(mark), bytes: sections.len() as u64 });
             self.partial = Some((mark, sections));
             return true;
         }
@@ -128,7 +138,13 @@ impl Receiving {
     pub fn receipt(&mut self) -> Receipt {
         self.receipt_due = false;
         let acknowledged = self.acknowledged.iter().map(|(&epoch, &number)| Mark { epoch, number }).collect();
-        Receipt { lane: None, acknowledged, gap: self.gap, blocked: self.blocked.clone() }
+        Receipt {
+            lane: None,
+            acknowledged,
+            gap: self.gap,
+            blocked: self.blocked.clone(),
+            progress: self.progress,
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use apus_kernel::services::{Delivery, Position};
-use apus_proto::route::{Batch, Mark, Piece};
+use apus_proto::route::{Batch, Mark, Piece, Progress, Receipt};
 
 use super::epochs::Epochs;
 use super::{WINDOW_BYTES, cost};
@@ -17,29 +17,40 @@ pub(super) struct Sending {
     /// Taken from the queue. The front one has been sent up to `offset`.
     pub unsent: VecDeque<Delivery>,
     offset: usize,
+    /// How much of that the target has reported.
+    offset_arrived: usize,
     in_flight: VecDeque<(Mark, u64)>,
     in_flight_cost: u64,
 }
 
 impl Sending {
     pub fn new(attempt: u64) -> Self {
-        Self { attempt, unsent: VecDeque::new(), offset: 0, in_flight: VecDeque::new(), in_flight_cost: 0 }
+        Self {
+            attempt,
+            unsent: VecDeque::new(),
+            offset: 0,
+            offset_arrived: 0,
+            in_flight: VecDeque::new(),
+            in_flight_cost: 0,
+        }
     }
 
     pub fn can_send(&self) -> bool {
-        !self.unsent.is_empty() && self.in_flight_cost < WINDOW_BYTES
+        !self.unsent.is_empty()
+            && self.in_flight_cost + ((self.offset - self.offset_arrived) as u64) < WINDOW_BYTES
     }
 
     pub fn awaits_receipt(&self) -> bool {
-        !self.in_flight.is_empty()
+        !self.in_flight.is_empty() || self.offset > self.offset_arrived
     }
 
-    /// With nothing that can be sent, the batch is empty and asks for a receipt. The caller names the lane.
+    /// With nothing that can be sent, the batch has no content and asks for a receipt. The caller names the lane.
     pub fn next_batch(&mut self, epochs: &Epochs) -> Batch {
         let predecessor = self.in_flight.back().map(|(mark, _)| *mark);
         let mut batch = Batch { predecessor, attempt: self.attempt, ..Batch::default() };
-        let mut room = BATCH_BYTES;
-        while self.can_send() {
+        // In the middle of a message, an empty piece shows whether the last ones have arrived.
+        let mut room = if self.can_send() { BATCH_BYTES } else { 0 };
+        while self.can_send() || self.offset > 0 {
             let Delivery { number, message } = &self.unsent[0];
             let (mark, rest) = (epochs.mark(*number), message.sections.len() - self.offset);
             if !batch.pieces.is_empty() && (cost(rest as u64) > room as u64 || mark.epoch != batch.epoch) {
@@ -64,13 +75,23 @@ impl Sending {
             self.in_flight_cost += cost(message.size());
             self.in_flight.push_back((mark, cost(message.size())));
             self.unsent.pop_front();
-            self.offset = 0;
+            (self.offset, self.offset_arrived) = (0, 0);
         }
         batch
     }
 
     /// Returns the messages that the target now has.
-    pub fn acknowledge(&mut self, marks: &[Mark]) -> Vec<Position> {
+    pub fn acknowledge(&mut self, receipt: &Receipt, epochs: &Epochs) -> Vec<Position> {
+        if let (Some(Progress { message: Some(mark), bytes }), Some(front)) =
+            (receipt.progress, self.unsent.front())
+            && mark == epochs.mark(front.number)
+            && self.offset > 0
+        {
+            // It may be ahead of us, with what an earlier attempt brought.
+            self.offset_arrived = bytes.min(front.message.size()) as usize;
+            self.offset = self.offset.max(self.offset_arrived);
+        }
+        let marks = &receipt.acknowledged;
         let covers =
             |sent: &Mark| marks.iter().any(|mark| mark.epoch == sent.epoch && mark.number >= sent.number);
         let mut acknowledged = Vec::new();

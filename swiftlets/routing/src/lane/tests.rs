@@ -97,7 +97,7 @@ impl Simulation {
             70..80 if self.receiving.receipt_due => self.receipts.push(self.receiving.receipt()),
             _ => {
                 let Some(receipt) = arrive(&mut self.receipts, &mut self.random, faults) else { return };
-                for number in self.sending.acknowledge(&receipt.acknowledged) {
+                for number in self.sending.acknowledge(&receipt, &self.epochs) {
                     assert!(number.0 <= self.delivered.len() as u64, "acknowledged before it was stored");
                     self.held.remove(&number);
                 }
@@ -131,6 +131,34 @@ fn every_message_arrives_once_and_in_order_whatever_the_network_does() {
     }
 }
 
+fn receipt(epoch: u64, number: u64) -> Receipt {
+    Receipt { acknowledged: vec![Mark { epoch, number }], ..Receipt::default() }
+}
+
+#[test]
+fn a_large_message_keeps_to_the_window_and_goes_on_where_the_link_broke() {
+    let (large, mut receiving) =
+        (message(1, 5 * WINDOW_BYTES as usize), Receiving::new(true, BTreeMap::new()));
+    let mut attempt = |attempt, round_trips| {
+        let (mut sending, mut sent) = (Sending::new(attempt), 0);
+        sending.unsent.push_back(Delivery { number: Position(1), message: large.clone() });
+        for _ in 0..round_trips {
+            let before = sent;
+            while sending.can_send() {
+                let batch = sending.next_batch(&first_run());
+                sent += batch.pieces[0].sections.len() as u64;
+                receiving.receive(batch, |_| 0);
+            }
+            assert!(sent - before <= WINDOW_BYTES);
+            sending.acknowledge(&receiving.receipt(), &first_run());
+        }
+        sent
+    };
+    assert_eq!(attempt(0, 3), 3 * WINDOW_BYTES);
+    assert_eq!(attempt(1, 9), large.size() - 2 * WINDOW_BYTES, "only the first window is sent again");
+    assert!(receiving.next_run().1 == [large]);
+}
+
 #[test]
 fn a_lane_stops_at_its_window_until_it_is_acknowledged() {
     let mut sending = Sending::new(0);
@@ -143,8 +171,8 @@ fn a_lane_stops_at_its_window_until_it_is_acknowledged() {
     }
     assert_eq!(sent, WINDOW_BYTES.div_ceil(100_136));
 
-    assert_eq!(sending.acknowledge(&[Mark { epoch: 8, number: 99 }]), [], "another epoch frees nothing");
-    assert_eq!(sending.acknowledge(&[Mark { epoch: 7, number: 2 }]), [Position(1), Position(2)]);
+    assert_eq!(sending.acknowledge(&receipt(8, 99), &first_run()), [], "another epoch frees nothing");
+    assert_eq!(sending.acknowledge(&receipt(7, 2), &first_run()), [Position(1), Position(2)]);
     assert!(sending.can_send());
 }
 

@@ -78,6 +78,8 @@ impl Session {
         let link = &admitted.1;
         tokio::select! {
             biased;
+            // The task is about to be dropped, and the link's end is no news.
+            () = routing.context.stopping().cancelled() => std::future::pending().await,
             () = self.pulse.closed.cancelled() => End::Broken("a newer link has replaced it".into()),
             end = read(routing, link, &mut self.inbound, on_up) => end,
             // The reader learns why the connection has gone.
