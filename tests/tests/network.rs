@@ -225,6 +225,19 @@ async fn aliases_are_followed_from_router_to_router_but_not_round_a_cycle() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_alias_finds_a_topic_under_a_wildcard_but_no_namesake_of_a_hidden_queue() {
+    let keys = "queues: { private: { global: false } }\ntopics: { sales.>: {} }\n\
+                jndi: { aliases: { mail: private, eu: \"topic:sales.eu\" } }";
+    let hq = Site::start("hq", &[], keys).await;
+    let shop = Site::start("shop", &[hq.at_cost(1)], "queues: { private: {} }").await;
+    shop.route(&["hq"]).await;
+
+    assert_eq!(look_up(&shop, "eu").await.unwrap(), ["sales.eu", "hq"]);
+    assert_eq!(look_up(&hq, "mail").await.unwrap(), ["private@hq", "hq"]);
+    assert_eq!(look_up(&shop, "mail").await.unwrap_err().0, 404);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_name_that_is_not_found_lists_the_routers_that_are_away() {
     let keys =
         "grpc: { listen: 127.0.0.1:0 }\nrouting: { listen: 127.0.0.1:0, static-routes: { unseen: {} } }";

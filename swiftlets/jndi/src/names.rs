@@ -1,7 +1,9 @@
 //! The names that this router can answer for by itself.
 
+use std::sync::Arc;
+
 use apus_kernel::facts::{ConnectionFactoryDeclared, QueueDeclared, TopicDeclared};
-use apus_kernel::services::{Aliases, Origin};
+use apus_kernel::services::{Aliases, Origin, Topics};
 use apus_kernel::{Bus, Context};
 use apus_message::{Address, Kind, RouterName};
 use parking_lot::RwLock;
@@ -26,12 +28,18 @@ pub(crate) enum Resolution {
 pub(crate) struct Names {
     bus: Bus,
     here: RouterName,
+    topics: Arc<dyn Topics>,
     pub settings: RwLock<JndiSettings>,
 }
 
 impl Names {
     pub fn new(context: &Context, settings: JndiSettings) -> Self {
-        Self { bus: context.bus().clone(), here: context.router().clone(), settings: RwLock::new(settings) }
+        Self {
+            bus: context.bus().clone(),
+            here: context.router().clone(),
+            topics: context.service(),
+            settings: RwLock::new(settings),
+        }
     }
 
     /// Other routers are not told of destinations that they could not reach.
@@ -53,6 +61,8 @@ impl Names {
             (_, Some(router)) if *router != self.here => Resolution::Bound(self.queue(target)),
             (Some(binding), _) => Resolution::Bound(binding),
             (None, Some(_)) => Resolution::Unknown,
+            // Referred to it, the asker might find a namesake of what is hidden here.
+            (None, None) if self.own(&settings, target, Origin::Local).is_some() => Resolution::Unknown,
             (None, None) => Resolution::Alias { target: target.clone(), depth: index + 1 },
         }
     }
@@ -65,7 +75,11 @@ impl Names {
             return Some(self.queue(&Address { router: Some(self.here.clone()), ..address.clone() }));
         }
         let may_be_topic = address.kind != Some(Kind::Queue) && address.router.is_none();
-        if may_be_topic && self.bus.get(name).is_some_and(|topic: TopicDeclared| is_visible(topic.global)) {
+        let is_listed = self.bus.get(name).is_some_and(|topic: TopicDeclared| is_visible(topic.global));
+        // A wildcard entry answers only for a name that is said to be a topic, or `>` would answer for all.
+        let is_permitted =
+            |topic| self.topics.is_declared(&topic) && is_visible(self.topics.is_global(&topic));
+        if may_be_topic && (is_listed || (address.kind.is_some() && name.parse().is_ok_and(is_permitted))) {
             return Some(self.binding(BindingType::Topic, name.into()));
         }
         let url = self.factory_url(settings, name).filter(|_| address.kind.is_none())?;
