@@ -3,14 +3,17 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use apus_message::RouterName;
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::listener::ConnectionLimit;
 use crate::{Bus, Drops, ServiceId};
 
 /// One run of a router. It is random, so nothing numbered under it repeats even after a restore.
@@ -30,6 +33,7 @@ struct Router {
     drops: Drops,
     services: Mutex<HashMap<ServiceId, Box<dyn Any + Send>>>,
     failure: watch::Sender<Option<String>>,
+    connections: ConnectionLimit,
 }
 
 /// Each swiftlet has its own, which owns the swiftlet's tasks. Clones share them.
@@ -51,6 +55,7 @@ impl Context {
             drops: Drops::default(),
             services: Mutex::default(),
             failure: watch::Sender::default(),
+            connections: ConnectionLimit::of_this_process(),
         }))
     }
 
@@ -79,6 +84,10 @@ impl Context {
         &self.router.drops
     }
 
+    pub(crate) fn connections(&self) -> &ConnectionLimit {
+        &self.router.connections
+    }
+
     pub fn provide<S: ?Sized + Send + Sync + 'static>(&self, service: Arc<S>) {
         self.router.services.lock().insert(ServiceId::of::<S>(), Box::new(service));
     }
@@ -91,15 +100,21 @@ impl Context {
         service.unwrap_or_else(|| panic!("{} is used but not listed under `needs`", id.name))
     }
 
-    /// Runs a task until it ends or the swiftlet stops, which drops it wherever it waits.
+    /// Runs a task until it ends or the swiftlet stops, which drops it wherever it waits. A panic in it
+    /// stops the router, which is better than a lane or a queue that stands still without a word.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let stopping = self.stopping.clone();
+        let context = self.clone();
         self.spawn_graceful(async move {
-            stopping.run_until_cancelled(task).await;
+            if let Some(Err(_)) =
+                context.stopping.run_until_cancelled(AssertUnwindSafe(task).catch_unwind()).await
+            {
+                context.fail("one of the router's tasks has panicked".into());
+            }
         });
     }
 
     /// Runs a task that watches `stopping` itself, to take leave of its peer. Shutdown awaits it.
+    /// A panic ends only this task.
     pub fn spawn_graceful(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn_on(task, &self.runtime);
     }

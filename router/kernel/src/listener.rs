@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -33,16 +34,34 @@ pub fn check_exposure(address: SocketAddr, allow_anonymous: bool) -> Result<(), 
     }
 }
 
+/// How many connections all listeners together accept. It stays below the limit on open files, so that
+/// clients cannot take the descriptors that the journal needs.
+#[derive(Clone)]
+pub(crate) struct ConnectionLimit {
+    limit: usize,
+    places: Arc<Semaphore>,
+}
+
+impl ConnectionLimit {
+    const HIGHEST: u64 = 65_536;
+    /// For the journal, its readers and the links that this router dials.
+    const SPARED_FILES: u64 = 512;
+
+    pub fn of_this_process() -> Self {
+        let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let limit = Self::HIGHEST.min(files - Self::SPARED_FILES.min(files / 2)) as usize;
+        Self { limit, places: Arc::new(Semaphore::new(limit)) }
+    }
+}
+
 pub struct Listener {
     section: &'static str,
     socket: TcpListener,
     address: SocketAddr,
-    places: Arc<Semaphore>,
+    connections: ConnectionLimit,
 }
 
 impl Listener {
-    pub const MAX_CONNECTIONS: usize = 16_384;
-
     /// Binds the `listen` address of a configuration section and tells the bus the port it got.
     pub async fn bind(
         context: &Context,
@@ -55,7 +74,7 @@ impl Listener {
         let socket = TcpListener::bind(address).await.map_err(failed)?;
         let address = socket.local_addr().map_err(failed)?;
         context.bus().publish(ListenerBound { section: section.into(), address });
-        Ok(Self { section, socket, address, places: Arc::new(Semaphore::new(Self::MAX_CONNECTIONS)) })
+        Ok(Self { section, socket, address, connections: context.connections().clone() })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -67,13 +86,13 @@ impl Listener {
         let section = self.section;
         loop {
             match self.socket.accept().await {
-                Ok((stream, peer)) => match self.places.clone().try_acquire_owned() {
+                Ok((stream, peer)) => match self.connections.places.clone().try_acquire_owned() {
                     // Setting the option fails only on a connection that is already gone.
                     Ok(place) if stream.set_nodelay(true).is_ok() => return (stream, peer, place),
                     Ok(_) => {}
                     Err(_) => tracing::warn!(
-                        "{section}: refused {peer}: the limit of {} connections is reached",
-                        Self::MAX_CONNECTIONS
+                        "{section}: refused {peer}: the limit of {} connections is reached; see `ulimit -n`",
+                        self.connections.limit
                     ),
                 },
                 Err(error) => {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use apus::Config;
 use apus_kernel::Kernel;
 use apus_kernel::facts::ListenerBound;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
@@ -32,6 +33,9 @@ pub async fn execute(arguments: Arguments) -> Outcome {
         Some(file) => Config::load(file)?,
         None => Config::standalone(&std::env::current_dir()?),
     };
+    // Each connection takes a descriptor, and the usual soft limit is only 1,024.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     let mut kernel = apus::start(&config).await?;
     let listeners = kernel.context().bus().all::<ListenerBound>();
     let ports: String =

@@ -97,3 +97,27 @@ fn a_frozen_consumer_is_timed_out_and_its_messages_go_to_another() {
     frozen.signal(Signal::KILL);
     assert_eq!(frozen.wait().stdout, "first\n");
 }
+
+#[test]
+fn idle_connections_cannot_take_the_descriptors_that_the_journal_needs() {
+    let mut router = Router::start("hq", "queues: { orders: {} }");
+    router.process.signal(Signal::TERM);
+    router.process.wait();
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", "ulimit -n 128 && exec \"$0\" run --config \"$1\"", env!("CARGO_BIN_EXE_apus")]);
+    router.process = Process::start(limited.arg(&router.config));
+    router.process.logs("is ready");
+
+    let mut sender = router.command(&["send", "orders"]).stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let mut input = sender.stdin.take().unwrap();
+    writeln!(input, "first").unwrap();
+    eventually("the first message", || router.queue("orders")["messages"] == 1);
+    let idle: Vec<_> = (0..150).map(|_| TcpStream::connect(router.address("grpc")).unwrap()).collect();
+    router.process.logs("the limit of 64 connections is reached");
+
+    // Several segments' worth, each of which has to be opened.
+    (0..40).for_each(|_| writeln!(input, "{}", "x".repeat(100_000)).unwrap());
+    drop(input);
+    assert!(sender.wait().unwrap().success());
+    drop(idle);
+}
