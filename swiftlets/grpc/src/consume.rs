@@ -19,6 +19,7 @@ use crate::{mapping, status};
 const MAX_UNSETTLED: usize = 65_536;
 const MAX_REASON_BYTES: usize = 1024;
 const REQUESTS_PER_TURN: usize = 4096;
+const EVICTED: &str = "this subscriber fell too far behind, and its topic has `slow-subscriber: disconnect`";
 
 pub struct ConsumeCall {
     requests: Streaming<ConsumeRequest>,
@@ -61,7 +62,7 @@ impl ConsumeCall {
         let unseen = self.unsettled.split_off(&self.last_seen_id.saturating_add(1));
         let seen = std::mem::take(&mut self.unsettled);
         self.settle(&unseen.into_values().collect::<Vec<_>>(), Outcome::Released);
-        self.settle(&seen.into_values().collect::<Vec<_>>(), Outcome::Failed);
+        self.settle(&seen.into_values().collect::<Vec<_>>(), Outcome::Abandoned);
         drop(self.consumer);
         let synced = self.store.synced(self.settled_at).await.map_err(status::not_synced);
         responses::end(responses, ending.and(synced)).await;
@@ -100,7 +101,8 @@ impl ConsumeCall {
                 () = stopping.cancelled() => return Err(status::stopping()),
                 () = responses.closed() => return Ok(()),
                 Some((taken, place)) = next_batch => match taken {
-                    Taken::Closed | Taken::Evicted => return Err(Status::not_found("the queue has been deleted")),
+                    Taken::Closed => return Err(Status::not_found("the queue has been deleted")),
+                    Taken::Evicted => return Err(Status::resource_exhausted(EVICTED)),
                     _ => place.send(self.hand_out(&mut deliveries)),
                 },
             }

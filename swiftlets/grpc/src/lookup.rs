@@ -1,11 +1,9 @@
 //! Lookups, by the protocol that any client may use: a request to `sys$jndi`, a reply to a temporary queue.
 
-use std::future::poll_fn;
-use std::task::Poll;
 use std::time::Duration;
 
-use apus_kernel::services::{Origin, Outcome, Queues, Taken, WhenFull};
-use apus_message::{Content, Envelope, Message, Properties, QueueName, Timestamp, Value};
+use apus_kernel::services::{ConsumerOptions, Origin, Outcome, Queues, WhenFull};
+use apus_message::{Content, Envelope, Kind, Message, Properties, QueueName, Timestamp, Value};
 use apus_proto::client::LookupResponse;
 use tonic::Status;
 
@@ -32,8 +30,8 @@ pub async fn lookup(queues: &dyn Queues, name: &str) -> Result<LookupResponse, S
 }
 
 async fn ask(queues: &dyn Queues, name: &str) -> Result<Message, Status> {
-    let reply_queue = queues.create_temporary(apus_message::Kind::Queue).map_err(status::refused)?;
-    let mut replies = reply_queue.consumer(&Default::default()).map_err(status::refused)?;
+    let reply_queue = queues.create_temporary(Kind::Queue).map_err(status::refused)?;
+    let mut replies = reply_queue.consumer(&ConsumerOptions::default()).map_err(status::refused)?;
     replies.set_credit(1);
 
     let properties = Properties {
@@ -53,11 +51,7 @@ async fn ask(queues: &dyn Queues, name: &str) -> Result<Message, Status> {
     sender.send(request).await.map_err(status::refused)?;
 
     let mut deliveries = Vec::new();
-    poll_fn(|cx| match replies.poll_take(cx, &mut deliveries) {
-        Poll::Ready(Taken::Nothing) => Poll::Pending,
-        other => other,
-    })
-    .await;
+    replies.take(&mut deliveries).await;
     let reply = deliveries.pop().ok_or_else(status::stopping)?;
     replies.settle(&[reply.number], Outcome::Accepted);
     Ok(reply.message)

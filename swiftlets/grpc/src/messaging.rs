@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_kernel::services::{Origin, Queues, Store, WhenFull};
+use apus_kernel::services::{ConsumerOptions, Origin, Queues, Store, WhenFull};
 use apus_kernel::{Context, Size};
 use apus_proto::client::messaging_server::Messaging;
 use apus_proto::client::{
@@ -77,7 +77,7 @@ impl Messaging for MessagingApi {
         };
         let consumer = self
             .queues
-            .consumer(&status::parse_address(&open.address)?, &Default::default())
+            .consumer(&status::parse_address(&open.address)?, &ConsumerOptions::default())
             .map_err(status::refused)?;
 
         let opened = consume_response::Kind::Opened(ConsumerOpened {});
