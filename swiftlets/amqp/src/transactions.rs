@@ -27,9 +27,12 @@ pub struct OpenTransaction {
 impl OpenTransaction {
     /// Its deliveries go back to their queues, and the client is told so of those that it has not settled.
     pub fn roll_back(self, engine: &mut Connection) {
-        for (receipt, _) in self.unsettled {
-            engine.settle(receipt, Outcome::Modified { failed: true, undeliverable_here: false });
-        }
+        report_failed(self.unsettled, engine);
+    }
+
+    fn abandon(self, engine: &mut Connection) {
+        self.work.abandon();
+        report_failed(self.unsettled, engine);
     }
 
     pub fn confirm(self, position: Position, ledger: &mut Ledger) {
@@ -94,8 +97,14 @@ impl Transactions {
     pub fn remove(&mut self, ends: impl Fn(LinkId) -> bool, engine: &mut Connection) {
         for (_, transaction) in self.open.extract_if(.., |_, transaction| ends(transaction.coordinator)) {
             self.bytes -= transaction.bytes;
-            transaction.roll_back(engine);
+            transaction.abandon(engine);
         }
+    }
+}
+
+fn report_failed(unsettled: Vec<(Receipt, Outcome)>, engine: &mut Connection) {
+    for (receipt, _) in unsettled {
+        engine.settle(receipt, Outcome::Modified { failed: true, undeliverable_here: false });
     }
 }
 

@@ -106,7 +106,7 @@ impl Consumer for Browser {
     }
 
     fn hold(&mut self, _: &[Position]) -> Box<dyn Held> {
-        Box::new(HeldDeliveries { queue: self.queue.clone(), numbers: Vec::new() })
+        Box::new(HeldDeliveries { queue: self.queue.clone(), numbers: Vec::new(), seats: [].into() })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The handle through which a listener or a swiftlet consumes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -48,7 +49,7 @@ impl Consumer for QueueConsumer {
 
     fn hold(&mut self, numbers: &[Position]) -> Box<dyn Held> {
         let numbers = self.queue.locked.lock().state.hold(self.seat, numbers);
-        Box::new(HeldDeliveries { queue: self.queue.clone(), numbers })
+        Box::new(HeldDeliveries { queue: self.queue.clone(), numbers, seats: [self.seat].into() })
     }
 }
 
@@ -62,6 +63,18 @@ pub(crate) struct HeldDeliveries {
     pub queue: Arc<Queue>,
     /// Emptied when they are settled.
     pub numbers: Vec<Position>,
+    /// The consumers that took them.
+    pub seats: BTreeSet<SeatId>,
+}
+
+impl HeldDeliveries {
+    pub fn abandon(mut self) {
+        let numbers = std::mem::take(&mut self.numbers);
+        self.queue.update(|state, effects| {
+            self.seats.iter().for_each(|&seat| state.excuse(seat));
+            state.settle_held(&numbers, &Outcome::Abandoned, effects);
+        });
+    }
 }
 
 impl Held for HeldDeliveries {}

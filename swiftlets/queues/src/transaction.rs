@@ -112,9 +112,16 @@ impl Transaction for LocalTransaction {
             .iter_mut()
             .find(|(other, same)| other.queue.id == held.queue.id && *same == outcome)
         {
-            Some((other, _)) => other.numbers.append(&mut held.numbers),
+            Some((other, _)) => {
+                other.numbers.append(&mut held.numbers);
+                other.seats.extend(&held.seats);
+            }
             None => self.settlements.push((held, outcome)),
         }
+    }
+
+    fn abandon(self: Box<Self>) {
+        self.settlements.into_iter().for_each(|(held, _)| held.abandon());
     }
 
     fn poll_commit(&mut self, cx: &mut Context<'_>) -> Poll<Result<Position, Refusal>> {

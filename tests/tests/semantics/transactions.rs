@@ -110,3 +110,19 @@ async fn a_transaction_is_bounded() {
     assert_eq!((0..).position(|_| transaction.send(&out, message.clone()).is_err()), Some(100_000));
     assert!(matches!(router.commit(transaction).await, Err(Refusal::LimitReached(_))));
 }
+
+#[tokio::test]
+async fn a_client_lost_in_a_transaction_counts_only_against_the_oldest_message_it_had() {
+    let router = Router::start("queues: { input: { max-deliveries: 1 } }").await;
+    router.send("input", ["oldest", "in the transaction", "prefetched"]).await;
+    let (mut input, mut transaction) = (router.inbox("input"), router.queues.transaction(None));
+    let taken = input.take(3).await;
+    transaction.settle(input.0.hold(&numbers(&taken[..2])), Outcome::Accepted);
+    transaction.abandon();
+    drop(input);
+
+    assert_eq!(router.inbox("dlq").receive(1).await, ["oldest"]);
+    let again = router.inbox("input").take(2).await;
+    assert_eq!(bodies(&again), ["in the transaction", "prefetched"]);
+    assert!(again.iter().all(|delivery| delivery.message.envelope.delivery_count == 1));
+}

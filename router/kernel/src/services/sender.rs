@@ -72,6 +72,10 @@ pub trait Transaction: Send {
     /// Past the limit on a transaction's size, the commit fails.
     fn settle(&mut self, deliveries: Box<dyn Held>, outcome: Outcome);
 
+    /// Rolls back for a client that has gone, settling as `Abandoned` rather than `Failed`. Call it before
+    /// that client's consumers end, so that the loss counts against one message and not two.
+    fn abandon(self: Box<Self>);
+
     /// Gives the position at which the commit may be confirmed. It never waits for a full queue. After
     /// an error nothing has happened, and the transaction is good only for dropping.
     fn poll_commit(&mut self, cx: &mut Context<'_>) -> Poll<Result<Position, Refusal>>;

@@ -28,6 +28,8 @@ pub(super) struct Seat {
     takes: u64,
     pub in_turn: bool,
     pub evicted: bool,
+    /// Its loss has been counted against a message already.
+    pub excused: bool,
     waker: Option<Waker>,
 }
 

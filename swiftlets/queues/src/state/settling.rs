@@ -39,7 +39,14 @@ impl QueueState {
 
     pub fn settle(&mut self, id: SeatId, numbers: &[Position], outcome: &Outcome, effects: &mut Effects) {
         let numbers = self.reclaim(id, numbers);
-        self.conclude(&numbers, outcome, effects);
+        let is_excused = self.seats.get(&id).is_some_and(|seat| seat.excused);
+        self.conclude(&numbers, outcome, !is_excused, effects);
+    }
+
+    /// The oldest message that a lost consumer had is in its transaction, so what is left with the
+    /// consumer itself was only prefetched.
+    pub fn excuse(&mut self, id: SeatId) {
+        self.seats.entry(id).and_modify(|seat| seat.excused = true);
     }
 
     /// Hands deliveries to a transaction, which ends with `settle_held`.
@@ -52,7 +59,7 @@ impl QueueState {
     pub fn settle_held(&mut self, numbers: &[Position], outcome: &Outcome, effects: &mut Effects) {
         if !self.deleted {
             self.in_transactions -= numbers.len() as u64;
-            self.conclude(numbers, outcome, effects);
+            self.conclude(numbers, outcome, true, effects);
         }
     }
 
@@ -60,7 +67,13 @@ impl QueueState {
         numbers.iter().filter_map(|&number| self.pool.get(number)).map(|slot| slot.size).sum()
     }
 
-    fn conclude(&mut self, numbers: &[Position], outcome: &Outcome, effects: &mut Effects) {
+    fn conclude(
+        &mut self,
+        numbers: &[Position],
+        outcome: &Outcome,
+        blames_first: bool,
+        effects: &mut Effects,
+    ) {
         for (place, &number) in numbers.iter().enumerate() {
             match outcome {
                 Outcome::Accepted => self.remove(number, effects),
@@ -73,7 +86,7 @@ impl QueueState {
                     self.count_delivery(number, true, effects);
                     self.doomed.push_back((number, reason.clone()));
                 }
-                Outcome::Abandoned if place > 0 => {
+                Outcome::Abandoned if place > 0 || !blames_first => {
                     self.count_delivery(number, false, effects);
                     self.free(number);
                 }
