@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::listener::ConnectionLimit;
-use crate::{Bus, Drops, ServiceId};
+use crate::{Bus, Drops, ServiceId, Tracer};
 
 /// One run of a router. It is random, so nothing numbered under it repeats even after a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +31,7 @@ struct Router {
     epoch: Epoch,
     bus: Bus,
     drops: Drops,
+    tracer: Tracer,
     services: Mutex<HashMap<ServiceId, Box<dyn Any + Send>>>,
     failure: watch::Sender<Option<String>>,
     connections: ConnectionLimit,
@@ -53,6 +54,7 @@ impl Context {
             epoch: Epoch(high ^ low),
             bus: Bus::default(),
             drops: Drops::default(),
+            tracer: Tracer::default(),
             services: Mutex::default(),
             failure: watch::Sender::default(),
             connections: ConnectionLimit::of_this_process(),
@@ -82,6 +84,10 @@ impl Context {
 
     pub fn drops(&self) -> &Drops {
         &self.router.drops
+    }
+
+    pub fn tracer(&self) -> &Tracer {
+        &self.router.tracer
     }
 
     pub(crate) fn connections(&self) -> &ConnectionLimit {

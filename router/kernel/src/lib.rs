@@ -10,6 +10,7 @@ mod listener;
 pub mod services;
 mod settings;
 mod swiftlet;
+mod trace;
 mod units;
 
 pub use bus::{Bus, Fact, Watcher};
@@ -19,4 +20,5 @@ pub use kernel::{Kernel, KernelError};
 pub use listener::{ListenError, Listener, check_exposure};
 pub use settings::{RouterSettings, Settings};
 pub use swiftlet::{BoxError, ServiceId, Swiftlet};
+pub use trace::{NameFilter, Space, Tracer};
 pub use units::{Size, Span};

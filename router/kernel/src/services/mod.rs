@@ -4,6 +4,7 @@
 //! and consumers, a batch at a time, and none of them can hold up the others.
 
 mod consumer;
+mod naming;
 mod queues;
 mod refusal;
 mod routes;
@@ -12,6 +13,7 @@ mod store;
 mod topics;
 
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
+pub use naming::{Listing, Naming, Registration, ReplicationStatus};
 pub use queues::{
     Aliases, DeadLetter, DeadLettering, Destination, Expander, Expansion, InternalQueue, LOOKUP_TOPIC,
     Limits, QueueDepth, QueueStatus, Queues, SlowSubscriber, SubscriptionRules, Target, TemporaryDestination,
