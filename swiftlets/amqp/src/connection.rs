@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use apus_amqp::{Error, condition};
+use rustix::net::sockopt::{set_socket_keepalive, set_tcp_keepidle};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep_until, timeout};
@@ -25,10 +26,17 @@ const MAX_OUTPUT_BYTES: usize = 4 << 20;
 const LINGER: Duration = Duration::from_secs(1);
 /// How long a connection may delay the router's stop.
 const STOP_GRACE: Duration = Duration::from_secs(3);
+/// When TCP starts to probe a silent peer. Before the open frame there are no heartbeats to miss.
+const KEEPALIVE: Duration = Duration::from_secs(60);
 /// After this many batches the task lets others run.
 const ROUNDS_PER_POLL: usize = 4;
 
 pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
+    if let Err(error) =
+        set_socket_keepalive(&stream, true).and_then(|()| set_tcp_keepidle(&stream, KEEPALIVE))
+    {
+        return tracing::warn!("amqp: dropped the connection of {peer}, as TCP keepalive failed: {error}");
+    }
     let stopping = shared.context.stopping().clone();
     let now = Instant::now();
     let mut timer = pin!(sleep_until(now.into()));

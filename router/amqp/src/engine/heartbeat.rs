@@ -39,6 +39,8 @@ impl Connection {
     pub fn tick(&mut self, now: Instant) -> Option<Instant> {
         let (since, limit, failing) = match self.phase {
             _ if self.close_sent => return None,
+            // A JMS client is silent here until it is first used, as its client id may still be set.
+            Phase::OpenFrame if !self.open_sent => return None,
             Phase::Open | Phase::Closing => {
                 (self.heartbeat.last_heard, self.limits.idle_timeout, "been silent")
             }

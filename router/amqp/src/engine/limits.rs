@@ -17,7 +17,7 @@ pub struct Limits {
     pub max_unfinished_bytes: u64,
     /// How many transfer frames the peer may have under way on a session.
     pub session_window: u32,
-    /// How long the peer may take until its open frame is here.
+    /// How long the protocol headers and SASL may take, and for a client the server's open too.
     pub handshake_timeout: Duration,
     /// How long the peer may be silent. It is told half of this, as AMQP advises.
     pub idle_timeout: Duration,

@@ -60,6 +60,28 @@ fn a_handshake_that_trickles_is_cut_off() {
 }
 
 #[test]
+fn a_client_may_take_its_time_over_the_open_but_not_over_sasl() {
+    let next_day = Instant::now() + Duration::from_secs(86_400);
+    let mut login = Output::new();
+    login.header(SASL_HEADER);
+    let mut stalled = server();
+    stalled.feed(login.bytes());
+    stalled.engine.tick(next_day);
+    assert!(stalled.engine.is_closed());
+
+    login.sasl(Sasl::Init { mechanism: "ANONYMOUS", response: None });
+    login.header(AMQP_HEADER);
+    let mut late = server();
+    late.feed(login.bytes());
+    assert_eq!(late.engine.tick(next_day), None);
+    let mut open = Output::new();
+    open.frame(0, Open::default());
+    late.engine.heard(next_day);
+    assert!(matches!(late.engine.read(&mut open.bytes()), Some(Event::Open(_))));
+    assert_eq!(late.engine.tick(next_day), Some(next_day + Limits::default().idle_timeout));
+}
+
+#[test]
 fn heartbeats_keep_an_idle_connection_and_silence_ends_it() {
     let mut now = Instant::now();
     let mut pair =
