@@ -50,6 +50,7 @@ final class Lookup {
     private static final int MAX_REQUEST_BYTES = 16 * 1024;
 
     private final Settings settings;
+    private final ProviderUrl.Router router;
     private final Transport transport = Proton.transport();
     private final Connection connection = Proton.connection();
     private final Session session = connection.session();
@@ -57,23 +58,24 @@ final class Lookup {
     private final Receiver replies = session.receiver("replies");
     private final Wire wire;
 
-    private Lookup(Settings settings) {
+    private Lookup(Settings settings, ProviderUrl.Router router) {
         this.settings = settings;
+        this.router = router;
         transport.setMaxFrameSize(MAX_FRAME_BYTES);
         wire = new Wire(transport, settings.timeout);
     }
 
-    /** Returns the properties of the router's reply. */
-    static Map<String, Object> ask(Settings settings, String name) throws NamingException {
-        String failed = "cannot look up `" + name + "` on " + settings.router() + ": ";
-        Lookup lookup = new Lookup(settings);
+    /** Returns the object that the router's reply describes. */
+    static Object ask(Settings settings, ProviderUrl.Router router, String name) throws NamingException {
+        String failed = "cannot look up `" + name + "` on " + router + ": ";
+        Lookup lookup = new Lookup(settings, router);
+        Map<String, Object> reply;
         try (Wire wire = lookup.wire) {
-            wire.connect(settings.host, settings.port);
+            wire.connect(router.host, router.port);
             lookup.logIn();
             lookup.attach();
-            Map<String, Object> reply = lookup.awaitReply(lookup.send(name));
+            reply = lookup.awaitReply(lookup.send(name));
             lookup.sayGoodbye();
-            return reply;
         } catch (SocketTimeoutException error) {
             throw communication(failed + "no answer within " + settings.timeout.toMillis()
                     + " ms; check the router, or raise " + ApusContextFactory.TIMEOUT, error);
@@ -82,6 +84,10 @@ final class Lookup {
             throw communication(failed + error.getMessage()
                     + "; check that the router runs and that this is its AMQP port", error);
         }
+        // The address of a temporary queue ends in the name of its router.
+        boolean isOwn = lookup.replies.getRemoteSource().getAddress().endsWith("@" + reply.get("router"));
+        boolean pinned = !isOwn || name.contains("@");
+        return Replies.toObject(name, reply, advertised -> settings.url.forFactory(advertised, pinned));
     }
 
     private static NamingException communication(String message, Exception cause) {
@@ -96,7 +102,7 @@ final class Lookup {
         wire.runUntil(() -> sasl.getRemoteMechanisms().length > 0);
         String mechanism = settings.user == null ? "ANONYMOUS" : "PLAIN";
         if (!Arrays.asList(sasl.getRemoteMechanisms()).contains(mechanism)) {
-            String offer = settings.router() + " offers the logins "
+            String offer = router + " offers the logins "
                     + Arrays.toString(sasl.getRemoteMechanisms()) + ", not " + mechanism;
             throw settings.user == null
                     ? new AuthenticationException(offer + "; set java.naming.security.principal")
@@ -110,11 +116,11 @@ final class Lookup {
         wire.runUntil(() -> sasl.getOutcome() != Sasl.SaslOutcome.PN_SASL_NONE);
         if (sasl.getOutcome() == Sasl.SaslOutcome.PN_SASL_AUTH) {
             String who = settings.user == null ? "an anonymous login" : "user `" + settings.user + "`";
-            throw new AuthenticationException(settings.router() + " refused " + who
+            throw new AuthenticationException(router + " refused " + who
                     + "; check java.naming.security.principal and java.naming.security.credentials");
         }
         if (sasl.getOutcome() != Sasl.SaslOutcome.PN_SASL_OK) {
-            throw new ServiceUnavailableException(settings.router() + " cannot check logins now");
+            throw new ServiceUnavailableException(router + " cannot check logins now");
         }
     }
 
@@ -135,7 +141,7 @@ final class Lookup {
         replies.setTarget(new Target());
 
         connection.setContainer("apus-jndi-" + UUID.randomUUID());
-        connection.setHostname(settings.host);
+        connection.setHostname(router.host);
         transport.bind(connection);
         endpoints().forEach(Endpoint::open);
         replies.flow(1);
@@ -213,9 +219,9 @@ final class Lookup {
 
     private NamingException refusal(ErrorCondition error) {
         if (error == null || error.getCondition() == null) {
-            return new ServiceUnavailableException(settings.router() + " ended the lookup without a reason");
+            return new ServiceUnavailableException(router + " ended the lookup without a reason");
         }
-        String message = settings.router() + " refused the lookup: " + error.getDescription()
+        String message = router + " refused the lookup: " + error.getDescription()
                 + " (" + error.getCondition() + ")";
         return AmqpError.UNAUTHORIZED_ACCESS.equals(error.getCondition())
                 ? new NoPermissionException(message)

@@ -1,6 +1,7 @@
 package apus.jndi;
 
 import java.util.Map;
+import java.util.function.UnaryOperator;
 import javax.naming.ConfigurationException;
 import javax.naming.NameNotFoundException;
 import javax.naming.NamingException;
@@ -22,7 +23,8 @@ final class Replies {
 
     private Replies() {}
 
-    static Object toObject(Settings settings, String name, Map<String, Object> reply) throws NamingException {
+    static Object toObject(String name, Map<String, Object> reply, UnaryOperator<String> factoryUrl)
+            throws NamingException {
         Object status = reply.get("status");
         if (!FOUND.equals(status)) {
             Object detail = reply.getOrDefault("detail", "the lookup of `" + name + "` got status " + status);
@@ -30,7 +32,7 @@ final class Replies {
         }
         Object type = reply.get("type");
         if (!(reply.get("address") instanceof String)) {
-            throw new NamingException(settings.router() + " gave no address for `" + name + "`");
+            throw new NamingException("the router gave no address for `" + name + "`");
         }
         String address = (String) reply.get("address");
         switch (String.valueOf(type)) {
@@ -39,7 +41,7 @@ final class Replies {
             case "topic":
                 return new JmsTopic(address);
             case "connection-factory":
-                return factory(name, address, settings.factoryOptions);
+                return factory(name, address, factoryUrl.apply(address));
             default:
                 throw new NamingException("`" + name + "` is of the unknown type `" + type
                         + "`; use the provider jar that came with the router");
@@ -53,12 +55,12 @@ final class Replies {
         return TIMED_OUT.equals(status) ? new ServiceUnavailableException(detail) : new NamingException(detail);
     }
 
-    private static Object factory(String name, String url, String options) throws NamingException {
+    private static Object factory(String name, String advertised, String url) throws NamingException {
         try {
-            return new JmsConnectionFactory(options == null ? url : url + (url.contains("?") ? "&" : "?") + options);
+            return new JmsConnectionFactory(url);
         } catch (IllegalArgumentException cause) {
-            NamingException error = new ConfigurationException("Qpid JMS refuses the URL of `" + name + "`, " + url
-                    + ", or the options in java.naming.provider.url");
+            NamingException error = new ConfigurationException("Qpid JMS refuses the URL of `" + name + "`, "
+                    + advertised + ", or the options in java.naming.provider.url");
             error.setRootCause(cause);
             throw error;
         }

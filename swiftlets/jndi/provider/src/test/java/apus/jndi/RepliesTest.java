@@ -4,10 +4,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertThrowsExactly;
 
-import java.util.Hashtable;
 import java.util.Map;
 import javax.naming.ConfigurationException;
-import javax.naming.Context;
 import javax.naming.NamingException;
 import org.apache.qpid.jms.JmsConnectionFactory;
 import org.apache.qpid.jms.policy.JmsDefaultPrefetchPolicy;
@@ -18,7 +16,8 @@ class RepliesTest {
             Map.of("status", 200, "type", "connection-factory", "address", "amqp://hq:5672?jms.clientID=billing");
 
     private static Object resolve(String providerUrl, Map<String, Object> reply) throws NamingException {
-        return Replies.toObject(Settings.from(new Hashtable<>(Map.of(Context.PROVIDER_URL, providerUrl))), "x", reply);
+        ProviderUrl url = new ProviderUrl(providerUrl);
+        return Replies.toObject("x", reply, advertised -> url.forFactory(advertised, false));
     }
 
     @Test

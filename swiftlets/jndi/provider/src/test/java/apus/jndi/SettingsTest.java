@@ -29,15 +29,16 @@ class SettingsTest {
     @Test
     void caseAndBlanksInAUrlDoNotMatter() throws NamingException {
         Settings settings = with(Context.PROVIDER_URL, " AMQP://shop:5673/ \t");
-        assertEquals("shop", settings.host);
-        assertEquals(5673, settings.port);
-        assertEquals(5672, with(Context.PROVIDER_URL, "amqp://[::1]").port);
+        assertEquals("shop", settings.url.routers.get(0).host);
+        assertEquals(5673, settings.url.routers.get(0).port);
+        assertEquals(5672, with(Context.PROVIDER_URL, "amqp://[::1]").url.routers.get(0).port);
     }
 
     @Test
     void aWrongUrlIsRefusedWithoutRepeatingItsPassword() {
         for (String url : List.of("", "hq:5672", "http://hq", "amqp://", "amqp://hq:99999", "amqp://hq/orders",
-                "amqp://a,b", "amqp://till:secret@hq", "amqp://till:secret @hq")) {
+                "amqp://a,b", "amqp://till:secret@hq", "amqp://till:secret @hq", "failover:()",
+                "failover:(amqp://hq,)", "failover:(amqp://hq", "failover:(amqp://till:secret@hq)")) {
             String message =
                     assertThrows(ConfigurationException.class, () -> with(Context.PROVIDER_URL, url), url).getMessage();
             assertTrue(message.contains(Context.PROVIDER_URL), message);
@@ -49,8 +50,28 @@ class SettingsTest {
     void protectionThatIsAskedForIsNeverSilentlyLeftOut() {
         assertThrows(OperationNotSupportedException.class, () -> with(Context.PROVIDER_URL, "amqps://hq"));
         assertThrows(OperationNotSupportedException.class, () -> with(Context.SECURITY_PROTOCOL, "ssl"));
-        assertThrows(OperationNotSupportedException.class, () -> with(Context.PROVIDER_URL, "failover:(amqp://hq)"));
+        assertThrows(OperationNotSupportedException.class, () -> with(Context.PROVIDER_URL, "failover:(amqps://hq)"));
         assertThrows(AuthenticationNotSupportedException.class, () -> with(Context.SECURITY_AUTHENTICATION, "strong"));
+    }
+
+    @Test
+    void aFactoryFailsOverToTheWholeListUnlessItIsPinnedToItsRouter() throws NamingException {
+        ProviderUrl url = with(Context.PROVIDER_URL, "Failover:(amqp://a?amqp.vhost=x, amqp://b:1)?failover.k=1").url;
+        String advertised = "amqp://c:2?amqp.vhost=y&jms.clientID=till";
+
+        assertEquals("failover:(amqp://a:5672?amqp.vhost=x,amqp://b:1)?jms.clientID=till&failover.k=1",
+                url.forFactory(advertised, false));
+        assertEquals("failover:(amqp://c:2?amqp.vhost=y)?jms.clientID=till&failover.k=1",
+                url.forFactory(advertised, true));
+        assertEquals("failover:(amqp://c?x=1)?failover.k=1", url.forFactory("failover:(amqp://c?x=1)", true));
+    }
+
+    @Test
+    void withoutFailoverAFactoryKeepsTheAdvertisedUrlAndGainsTheOptions() throws NamingException {
+        ProviderUrl url = with(Context.PROVIDER_URL, "amqp://a?jms.k=1").url;
+
+        assertEquals("amqp://c?x=1&jms.k=1", url.forFactory("amqp://c?x=1", false));
+        assertEquals("failover:(amqp://c?x=1)?jms.k=1", url.forFactory("failover:(amqp://c?x=1)", false));
     }
 
     @Test
