@@ -5,6 +5,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.java import LINES  # noqa: E402
+from harness.jms import Jms  # noqa: E402
 from harness.network import Network  # noqa: E402
 
 
@@ -18,6 +20,26 @@ def network(tmp_path):
 def hq(network):
     """A running router with the queue `orders`."""
     return network.router("hq", queues={"orders": {}}).start()
+
+
+@pytest.fixture
+def shop(network, hq):
+    """A running router that is linked to `hq`."""
+    shop = network.router("shop").dial(hq).start()
+    shop.wait_for_route(hq)
+    return shop
+
+
+@pytest.fixture(scope="session")
+def jvms(tmp_path_factory):
+    with Network(tmp_path_factory.mktemp("jvms")) as network:
+        yield {line: Jms(network, line) for line in LINES}
+
+
+@pytest.fixture(params=LINES)
+def jms(request, jvms):
+    """Each line of Qpid JMS in turn. Tests share its JVM, which takes longer to start than most do to run."""
+    return jvms[request.param].reset()
 
 
 @pytest.fixture

@@ -7,13 +7,6 @@ from harness.ledger import assert_delivered, assert_nothing_left, numbers, recei
 from harness.waiting import wait_until
 
 
-@pytest.fixture
-def shop(network, hq):
-    shop = network.router("shop").dial(hq).start()
-    shop.wait_for_route(hq)
-    return shop
-
-
 def test_competing_consumers_share_a_queue_and_each_message_goes_to_one(network, hq):
     consumers = [
         network.java("Consumer", hq, url_options="?jms.prefetchPolicy.all=10", destination="orders") for _ in range(3)
@@ -113,30 +106,6 @@ def test_an_unknown_queue_or_router_is_refused_by_name_and_the_connection_lives_
 
     assert attempts.ask("send orders") == ["done", ""]
     assert hq.receive("orders", 1) == ["send"]
-    assert_nothing_left(hq)
-
-
-def test_what_is_not_supported_is_refused_and_neither_hangs_nor_is_ignored(network):
-    hq = network.router("hq", queues={"orders": {}}, topics={"news": {}}).start()
-    hq.send("orders", ["untouched"])
-    attempts = network.java("Attempts", hq, url_options="?jms.clientID=billing", destination="orders")
-
-    for attempt in [
-        "select orders",
-        "browse orders",
-        "transact orders",
-        "delay orders",
-        "subscribe-durably news",
-        "subscribe-shared news",
-        "make-temporary topic",
-    ]:
-        error, message = attempts.ask(attempt)
-        assert error.endswith("Exception"), attempt
-        assert "support" in message, attempt
-    assert attempts.ask("unsubscribe subscription")[0].endswith("Exception")
-
-    assert attempts.ask("send orders") == ["done", ""]
-    assert hq.receive("orders", 2) == ["untouched", "send"]
     assert_nothing_left(hq)
 
 

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from harness.java import LINES
+from harness.jms import JavaError, send
 from harness.waiting import wait_until
 
 # Longer than any test waits, so an answer cannot be the result of a time-out.
@@ -156,3 +157,45 @@ def test_lookups_leave_no_thread_socket_or_queue_and_an_unclosed_context_lets_th
     # The JVM itself opens a file for a moment now and then.
     assert descriptors <= before[1] + 2
     names.finish()
+
+
+def test_a_lookup_under_failover_asks_the_next_router_and_waits_for_one_to_return(network, shop, hq):
+    names = network.java("Names", network.failover(shop, hq), jndi={"apus.jndi.timeout": NEVER})
+    assert names.ask("orders") == ["queue", "orders@hq"]
+    assert names.ask("till")[0] == "NameNotFoundException"
+
+    hq.kill()
+    names.process.tell("till")
+    shop.start()
+    assert names.wait_for("answer", 3).events("answer")[2] == ["queue", "till@shop"]
+    assert names.ask("BillingFactory") == ["connected", "billing & más"]
+
+
+def test_a_lookup_under_failover_names_every_router_that_it_missed(network, shop, hq):
+    names = network.java("Names", network.failover(shop, hq.kill()), jndi={"apus.jndi.timeout": "300ms"})
+
+    error, message = names.ask("orders")
+
+    assert error == "CommunicationException"
+    assert shop.host in message
+    assert hq.host in message
+
+
+def test_a_factory_fails_over_to_another_router_but_the_queues_stay_behind(network, jms, shop, hq):
+    shop.dial(hq).start().wait_for_route(hq)
+    both = network.failover(hq, shop)
+    for name, router in ("ConnectionFactory@hq", hq), ("ConnectionFactory@shop", shop):
+        assert jms.lookup(both, name).getRemoteURI().startswith(f"failover:({router.amqp_url})?")
+    orders = jms.lookup(both, "orders")
+    connection = jms.connect(both)
+    session = connection.createSession()
+    send(session, orders, "before")
+
+    hq.kill()
+    send(session, orders, "after")
+
+    assert shop.backlog() == 1
+    with pytest.raises(JavaError, match="hq"):
+        session.createConsumer(orders)
+    connection.close()
+    assert hq.start().receive("orders", 2) == ["before", "after"]

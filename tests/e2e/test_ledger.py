@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.ledger import assert_delivered
+from harness.ledger import assert_accounted_for, assert_delivered
 
 # Messages 0, 1 and 3 were confirmed, and 2 is in doubt.
 PRODUCER = SimpleNamespace(events={"confirmed": [[0, "ok"], [1, "ok"], [3, "ok"]], "in-doubt": [[2]]}.get)
@@ -41,3 +41,10 @@ def test_a_message_in_doubt_may_arrive_or_not_and_a_marked_repeat_may_follow_a_c
 def test_a_broken_promise_is_noticed(broken, cut_off, complaint):
     with pytest.raises(AssertionError, match=complaint):
         assert_delivered(PRODUCER, broken, consumer_was_cut_off=cut_off)
+
+
+@pytest.mark.parametrize(("held", "complaint"), [([], "lost"), (["0", "1"], "repeated"), (["1", "2"], "never sent")])
+def test_a_message_with_no_fate_or_two_is_noticed(held, complaint):
+    assert_accounted_for(range(2), consumed=["0"], held=["1"])
+    with pytest.raises(AssertionError, match=complaint):
+        assert_accounted_for(range(2), consumed=["0"], held=held)

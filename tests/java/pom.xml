@@ -8,19 +8,21 @@
   <artifactId>apus-jms-tests</artifactId>
   <version>0.1.0</version>
   <packaging>pom</packaging>
-  <description>Fetches one line of Qpid JMS, chosen by profile. The Makefile compiles against it.</description>
+  <description>Fetches one line of Qpid JMS and Spring, chosen by profile, for the Makefile.</description>
 
   <profiles>
     <profile>
       <id>jakarta</id>
       <properties>
         <qpid.version>2.10.0</qpid.version>
+        <spring.version>6.2.11</spring.version>
       </properties>
     </profile>
     <profile>
       <id>javax</id>
       <properties>
         <qpid.version>1.16.0</qpid.version>
+        <spring.version>5.3.39</spring.version>
       </properties>
     </profile>
   </profiles>
@@ -30,6 +32,16 @@
       <groupId>org.apache.qpid</groupId>
       <artifactId>qpid-jms-client</artifactId>
       <version>${qpid.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-jms</artifactId>
+      <version>${spring.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-context</artifactId>
+      <version>${spring.version}</version>
     </dependency>
   </dependencies>
 

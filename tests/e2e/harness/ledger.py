@@ -1,5 +1,6 @@
 """Accounts for every message that a producer sent."""
 
+from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ def numbers(consumer):
     return [receipt.number for receipt in receipts(consumer)]
 
 
-def assert_nothing_left(*routers):
+def assert_nothing_left(*routers, drops=None):
     """Once the lanes are empty nothing more can arrive, so empty queues then prove that no copy is left."""
     for router in routers:
         wait_until(lambda router=router: router.backlog() == 0, f"the lanes of {router.name} are empty")
@@ -34,7 +35,15 @@ def assert_nothing_left(*routers):
             lambda router=router: not any(queue["messages"] for queue in router.show("queues")),
             f"the queues of {router.name}, dlq included, are empty",
         )
-        assert [drop for drop in router.show("drops") if drop["messages"]] == []
+        assert router.drops() == (drops or {})
+
+
+def assert_accounted_for(confirmed, **fates):
+    """Each confirmed body met exactly one of the fates, such as `consumed` or `dead_lettered`, and met it once."""
+    found = Counter(body for bodies in fates.values() for body in bodies)
+    expected = Counter(map(str, confirmed))
+    assert list(expected - found) == [], "confirmed messages were lost"
+    assert list(found - expected) == [], "messages were repeated, or never sent"
 
 
 def assert_delivered(producer, consumer, consumer_was_cut_off=False):

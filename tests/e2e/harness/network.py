@@ -6,6 +6,7 @@ import socket
 import tempfile
 from pathlib import Path
 from random import SystemRandom
+from types import SimpleNamespace
 
 import proton.utils
 
@@ -34,8 +35,17 @@ class Network(contextlib.ExitStack):
         return self.enter_context(contextlib.closing(Proxy(router.address(section))))
 
     def java(self, main, router, line="jakarta", url_options="", jndi=None, **options):
-        jndi = {"java.naming.provider.url": router.amqp_url + url_options, **(jndi or {})}
+        url = {"java.naming.provider.url": router.amqp_url + url_options} if router else {}
+        jndi = {**url, **(jndi or {})}
         return JavaProgram(main, line, jndi, options, self._new_directory(main), self.spawn)
+
+    def failover(self, *routers, options="failover.maxReconnectDelay=100"):
+        """Stands in for a router where a Java program is to get a failover URL."""
+        return SimpleNamespace(amqp_url=f"failover:({','.join(router.amqp_url for router in routers)})?{options}")
+
+    def through(self, proxy, options=""):
+        """Likewise, without reconnecting. Under a plain URL, a factory would lead to the router's own address."""
+        return self.failover(proxy, options=f"failover.maxReconnectAttempts=0{options}")
 
     def proton(self, router, **options):
         connection = proton.utils.BlockingConnection(router.amqp_url, timeout=PATIENCE, **options)

@@ -22,17 +22,19 @@ class Proxy:
         # A direction and the number of bytes that pass in it. It is reset once that cut is made.
         self.cut_at = None
         self._cutting = threading.Lock()
-        self._thawed = threading.Event()
-        self._thawed.set()
+        self._thawed = {direction: threading.Event() for direction in DIRECTIONS}
+        self.thaw()
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
 
-    def freeze(self):
+    def freeze(self, directions=DIRECTIONS):
         """Passes nothing on, not even the end of a connection, until it is thawed."""
-        self._thawed.clear()
+        for direction in directions:
+            self._thawed[direction].clear()
 
     def thaw(self):
-        self._thawed.set()
+        for thawed in self._thawed.values():
+            thawed.set()
 
     def sever(self):
         for connection in list(self.connections):
@@ -89,7 +91,7 @@ class Connection:
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(65536):
-                self._proxy._thawed.wait()
+                self._proxy._thawed[direction].wait()
                 if limit is not None:
                     data = data[: limit - self.passed[direction]]
                 sink.sendall(data)
@@ -100,5 +102,5 @@ class Connection:
                         self.cut()
                         self._proxy.cut_at = None
                     break
-        self._proxy._thawed.wait()
+        self._proxy._thawed[direction].wait()
         self.cut()

@@ -1,6 +1,7 @@
 """A router as a real process, driven through its configuration file and its commands."""
 
 import json
+import os
 import signal
 import subprocess
 
@@ -9,6 +10,11 @@ from .waiting import PATIENCE, wait_until
 
 # Below the range from which the kernel picks ports, so that none is taken during a restart.
 PORTS = {"amqp": 21672, "grpc": 21001, "routing": 21100}
+
+
+def binary():
+    """Set APUS_TEST_BINARY to test another build."""
+    return os.environ.get("APUS_TEST_BINARY") or built("debug/apus")
 
 
 class Router:
@@ -39,7 +45,7 @@ class Router:
     def launch(self):
         """Starts the process without waiting for it."""
         self._file.write_text(json.dumps(self.config, indent=2))
-        self.process = self._spawn(f"router {self.name}", [built("debug/apus"), "run", "--config", self._file])
+        self.process = self._spawn(f"router {self.name}", [binary(), "run", "--config", self._file])
         return self.process
 
     def start(self):
@@ -61,7 +67,7 @@ class Router:
 
     def command(self, *arguments, lines=(), status=0):
         result = subprocess.run(
-            [built("debug/apus"), *map(str, arguments), "--url", f"http://{self.host}:{PORTS['grpc']}"],
+            [binary(), *map(str, arguments), "--url", f"http://{self.host}:{PORTS['grpc']}"],
             input="".join(f"{line}\n" for line in lines),
             capture_output=True,
             encoding="utf-8",
@@ -81,6 +87,10 @@ class Router:
 
     def queue(self, name):
         return {queue["name"]: queue for queue in self.show("queues")}[name]
+
+    def drops(self):
+        """How many messages it has discarded since it started, by reason."""
+        return {drop["reason"]: drop["messages"] for drop in self.show("drops") if drop["messages"]}
 
     def backlog(self):
         """How many messages wait here for other routers."""
