@@ -45,6 +45,8 @@ pub struct Client {
     pub container_id: String,
     pub id: Option<ClientId>,
     pub is_qpid_jms: bool,
+    /// We have closed first, so the client's close is a mere answer and says nothing of what it has seen.
+    pub has_hung_up: bool,
     pub errand: Option<Errand>,
     pub farewells: VecDeque<Farewell>,
 }
@@ -64,6 +66,7 @@ impl Client {
             container_id: String::new(),
             id: None,
             is_qpid_jms: false,
+            has_hung_up: false,
             errand: None,
             farewells: VecDeque::new(),
             shared,

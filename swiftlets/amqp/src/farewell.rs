@@ -59,7 +59,7 @@ impl Client {
         if !matches!(farewell, Farewell::Hangup(_)) {
             // Qpid JMS has given an outcome to all that the application has seen. It releases its prefetch
             // only after our answer, or never, although the default outcome that it names is a failure.
-            let only_prefetched = self.is_qpid_jms && farewell.is_clean();
+            let only_prefetched = self.is_qpid_jms && farewell.is_clean() && !self.has_hung_up;
             self.outlets.remove(ends, only_prefetched, engine, ledger);
             for (link, durable) in self.durable_links.extract_if(.., |link, _| ends(*link)) {
                 if matches!(farewell, Farewell::Link { closed: true, .. }) {
@@ -86,7 +86,10 @@ impl Client {
                 self.id = None;
                 engine.close(fault);
             }
-            Farewell::Hangup(error) => engine.close(error.or(fault)),
+            Farewell::Hangup(error) => {
+                self.has_hung_up = true;
+                engine.close(error.or(fault));
+            }
         }
         Poll::Ready(Ok(()))
     }
