@@ -17,6 +17,8 @@ pub enum NameError {
     Padded(String),
     #[error("{0:?} is no topic pattern: `*` and `>` stand alone between dots, and `>` comes last")]
     Wildcard(String),
+    #[error("`{0}` has a wildcard; publish to one topic")]
+    NotOneTopic(String),
 }
 
 fn check(name: &str, limit: usize, permitted: impl Fn(char) -> bool) -> Result<(), NameError> {

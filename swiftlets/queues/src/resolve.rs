@@ -1,7 +1,7 @@
 //! From an address to a destination, and from there to the queues that get a copy.
 
 use apus_kernel::services::{Destination, Expansion, Origin, Refusal};
-use apus_message::{Address, Kind, QueueName, TopicPattern};
+use apus_message::{Address, Kind, NameError, QueueName, TopicPattern};
 
 use crate::manager::Manager;
 use crate::route::Targets;
@@ -79,7 +79,7 @@ impl Manager {
                 targets.push(queue.id.into());
             }
             Destination::Topic { topic, .. } if topic.has_wildcard() => {
-                return Err(Refusal::NotPermitted(format!("`{topic}` has a wildcard; publish to one topic")));
+                return Err(NameError::NotOneTopic(topic.to_string()).into());
             }
             Destination::Topic { .. } | Destination::RemoteQueue(..) => {}
         }

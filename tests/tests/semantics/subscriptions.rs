@@ -32,7 +32,7 @@ async fn wildcards_and_selectors_decide_who_gets_a_message() {
         router.try_send("topic:hr", [text("a")]).await,
         Err(Refusal::UnknownDestination { .. })
     ));
-    assert!(matches!(router.try_send("sales.*", [text("a")]).await, Err(Refusal::NotPermitted(_))));
+    assert!(matches!(router.try_send("sales.*", [text("a")]).await, Err(Refusal::InvalidName(_))));
 }
 
 #[tokio::test]

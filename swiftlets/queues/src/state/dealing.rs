@@ -49,7 +49,7 @@ impl QueueState {
                 break false;
             }
             let view = self.views.get_mut(&id).expect("it is listed");
-            let Some(&next) = view.hungry.front() else { break false };
+            let Some(&(_, next)) = view.hungry.front() else { break false };
             let in_turn = self.seats.get_mut(&next).expect("seats in turn exist");
             if !in_turn.is_hungry() {
                 in_turn.in_turn = false;
@@ -79,7 +79,12 @@ impl QueueState {
                 seat.share_cost += cost(slot.size);
                 seat.share.push_back(number);
                 seat.wake(if is_durable { number } else { Position(0) }, effects);
-                view.hungry.rotate_left(usize::from(owner == next));
+                if owner == next {
+                    view.deals += 1;
+                    seat.last_deal = view.deals;
+                    view.hungry.pop_front();
+                    view.hungry.push_back((view.deals, next));
+                }
             }
         };
 

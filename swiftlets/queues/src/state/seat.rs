@@ -27,6 +27,8 @@ pub(super) struct Seat {
     pub taken: BTreeMap<Position, u64>,
     takes: u64,
     pub in_turn: bool,
+    /// It keeps its place in line while it is without credit, as a polling consumer often is.
+    pub last_deal: u64,
     pub evicted: bool,
     /// Its loss has been counted against a message already.
     pub excused: bool,
@@ -74,7 +76,7 @@ impl QueueState {
         let seat = self.seats.remove(&id).expect("it was there above");
         let view = self.views.get_mut(&seat.view).expect("a seat has its view");
         view.seats -= 1;
-        view.hungry.retain(|other| *other != id);
+        view.hungry.retain(|(_, other)| *other != id);
         view.group_owners.retain(|_, owner| *owner != id);
         if let Some(&successor) = self.seats.keys().next() {
             self.give_turn(successor);
@@ -108,7 +110,9 @@ impl QueueState {
             self.seats.get_mut(&id).filter(|seat| seat.is_hungry() && !seat.in_turn && !stands_by)
         {
             seat.in_turn = true;
-            self.views.get_mut(&seat.view).expect("a seat has its view").hungry.push_back(id);
+            let hungry = &mut self.views.get_mut(&seat.view).expect("a seat has its view").hungry;
+            let turn = (seat.last_deal, id);
+            hungry.insert(hungry.partition_point(|other| *other < turn), turn);
         }
     }
 

@@ -58,7 +58,9 @@ pub(super) struct View {
     cursors: [Cursor; PRIORITIES],
     pub seats: usize,
     /// The seats that can take a message, in the order of their turns.
-    pub hungry: VecDeque<SeatId>,
+    pub hungry: VecDeque<(u64, SeatId)>,
+    /// Counts deals. Each seat notes its last, and the one that was served longest ago is next.
+    pub deals: u64,
     pub group_owners: HashMap<u16, SeatId>,
     /// A seat is hungry, and the disk may have something for it.
     pub awaits_disk: bool,

@@ -85,6 +85,19 @@ fn a_lost_consumer_marks_all_that_it_held_and_counts_only_against_the_oldest() {
 }
 
 #[test]
+fn a_consumer_keeps_its_turn_while_it_is_without_credit() {
+    let rig = &mut queue(0);
+    let [steady, polling] = [(); 2].map(|()| rig.attach(None).unwrap());
+    rig.step(|state, _| state.set_credit(steady, 10));
+    rig.step(|state, _| state.set_credit(polling, 10));
+    let first = rig.send(Letter::default());
+    rig.step(|state, _| state.set_credit(polling, 0));
+    rig.step(|state, _| state.set_credit(polling, 10));
+    let second = rig.send(Letter::default());
+    assert_eq!([steady, polling].map(|seat| numbers(&rig.drain(seat, 10))), [[first], [second]]);
+}
+
+#[test]
 fn credit_that_is_taken_back_does_not_let_a_group_overtake() {
     let rig = &mut queue(0);
     let seat = rig.attach(None).unwrap();
