@@ -12,7 +12,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
-.PHONY: help demo test test-rust test-java test-e2e lint provider bench c-tools java-tools python-tools
+.PHONY: help demo test test-rust test-java test-e2e lint provider bench c-tools java-tools python-tools ldap-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
 .NOTPARALLEL:
@@ -37,7 +37,7 @@ test-java: java-tools
 	$(MVN) --file $(PROVIDER) test
 
 # Building the workspace, not only `apus`, reuses what `cargo test` has compiled.
-test-e2e: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
+test-e2e: c-tools ldap-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
 	cargo build --workspace --locked
 	$(VENV)/bin/pytest tests/e2e $(PYTEST_ARGS)
 
@@ -55,7 +55,7 @@ bench: c-tools
 	cargo build --release --locked -p apus -p apus-tests
 	target/release/bench --apus target/release/apus
 
-c-tools java-tools python-tools:
+c-tools java-tools python-tools ldap-tools:
 	@tests/install-tools $(@:-tools=)
 
 $(PROVIDER_JAR): $(PROVIDER)/pom.xml $(shell find $(PROVIDER)/src) | java-tools

@@ -60,9 +60,14 @@ pub struct Watcher<F> {
 }
 
 impl<F: Fact> Watcher<F> {
+    /// Returns at once the first time, later whenever the facts have changed. Cancel-safe.
+    pub async fn changed(&mut self) {
+        self.changes.changed().await.expect("the watcher keeps its board open");
+    }
+
     /// The current facts: at once the first time, later whenever they have changed. Cancel-safe.
     pub async fn next(&mut self) -> Vec<F> {
-        self.changes.changed().await.expect("the watcher keeps its board open");
+        self.changed().await;
         self.changes.borrow_and_update().values().cloned().collect()
     }
 }

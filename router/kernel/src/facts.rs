@@ -1,8 +1,11 @@
 //! The facts that swiftlets publish on the bus.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
-use apus_message::{QueueName, RouterName, TopicPattern};
+use apus_message::{Kind, QueueName, RouterName, TopicPattern};
+use bytes::Bytes;
 
 use crate::Fact;
 
@@ -44,8 +47,19 @@ fact!(
 );
 
 fact!(
-    /// Another router is reachable, at this total link cost.
-    RouteUp { router: RouterName, cost: u64 }
+    /// Another router is reachable, at this total link cost. With it come its notices, by subject.
+    RouteUp { router: RouterName, cost: u64, notices: Arc<BTreeMap<String, Bytes>> }
+);
+
+fact!(
+    /// Something for every reachable router to know. It travels with the route to this one, so it should
+    /// be small and change rarely.
+    Notice { subject: String, content: Bytes }
+);
+
+fact!(
+    /// A temporary queue or topic of this router.
+    TemporaryDeclared { name: String, kind: Kind }
 );
 
 fact!(

@@ -2,6 +2,7 @@
 //! reach each other. No swiftlet depends on another, and nothing here is global.
 
 mod bus;
+mod client_url;
 mod context;
 mod drops;
 pub mod facts;
@@ -14,6 +15,7 @@ mod trace;
 mod units;
 
 pub use bus::{Bus, Fact, Watcher};
+pub use client_url::ClientUrl;
 pub use context::{Context, Epoch};
 pub use drops::{DropReason, Drops};
 pub use kernel::{Kernel, KernelError};

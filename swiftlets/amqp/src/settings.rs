@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use apus_kernel::Span;
+use apus_kernel::{ClientUrl, Span};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,7 +11,7 @@ pub struct AmqpSettings {
     /// Without it the port stays closed.
     pub listen: Option<SocketAddr>,
     /// The URL in this router's connection factories, if clients cannot dial the `listen` address.
-    pub advertise: Option<String>,
+    pub advertise: Option<ClientUrl>,
     /// How long a client may be silent before it is taken for dead.
     pub idle_timeout: Span,
 }
@@ -25,7 +25,7 @@ impl Default for AmqpSettings {
 impl AmqpSettings {
     pub(crate) fn factory_url(&self, bound: SocketAddr) -> String {
         match &self.advertise {
-            Some(url) => url.clone(),
+            Some(url) => url.as_str().into(),
             None if bound.ip().is_unspecified() => {
                 format!("amqp://{}:{}", rustix::system::uname().nodename().to_string_lossy(), bound.port())
             }
@@ -47,7 +47,7 @@ mod tests {
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         assert_eq!(url(&settings, "0.0.0.0:5673"), format!("amqp://{host}:5673"));
 
-        settings.advertise = Some("amqp://mq.example.org".into());
+        settings.advertise = "amqp://mq.example.org".to_owned().try_into().ok();
         assert_eq!(url(&settings, "0.0.0.0:5673"), "amqp://mq.example.org");
     }
 }

@@ -69,7 +69,14 @@ mod tests {
     use crate::protocol::{Binding, BindingType};
 
     fn routes(routes: &[(&str, u64)]) -> Vec<RouteUp> {
-        routes.iter().map(|&(router, cost)| RouteUp { router: router.parse().unwrap(), cost }).collect()
+        routes
+            .iter()
+            .map(|&(router, cost)| RouteUp {
+                router: router.parse().unwrap(),
+                cost,
+                notices: Default::default(),
+            })
+            .collect()
     }
 
     fn offer(router: &str) -> Answer {

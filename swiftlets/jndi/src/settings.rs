@@ -6,39 +6,45 @@ use apus_kernel::Span;
 use apus_message::{Address, Kind, QueueName};
 use serde::{Deserialize, Serialize};
 
+use crate::alias::Alias;
+use crate::factory::FactorySettings;
+use crate::replication::ReplicationSettings;
+
 /// How many aliases one lookup may pass.
 pub(crate) const MAX_ALIAS_DEPTH: usize = 8;
+/// They travel with every announcement of the route to this router.
+const MAX_SHARED_ALIASES: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct JndiSettings {
     /// Other names for destinations, factories or aliases. They follow the rule for queue names.
-    pub aliases: BTreeMap<QueueName, Address>,
+    pub aliases: BTreeMap<QueueName, Alias>,
     /// Queues of other routers that can be looked up here while those routers are away.
     pub remote_queues: BTreeSet<RemoteQueue>,
     pub connection_factories: BTreeMap<QueueName, FactorySettings>,
     /// How long a lookup waits for a reachable router that does not answer.
     pub lookup_timeout: Span,
+    pub replications: BTreeMap<String, ReplicationSettings>,
 }
 
 impl Default for JndiSettings {
     fn default() -> Self {
-        let (aliases, remote_queues, connection_factories) = Default::default();
-        Self { aliases, remote_queues, connection_factories, lookup_timeout: Span::seconds(5) }
+        let (aliases, remote_queues, connection_factories, replications) = Default::default();
+        Self { aliases, remote_queues, connection_factories, lookup_timeout: Span::seconds(5), replications }
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct FactorySettings {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub client_id: Option<String>,
 }
 
 /// `name@router`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(try_from = "Address")]
 pub struct RemoteQueue(pub(crate) String);
+
+impl std::borrow::Borrow<str> for RemoteQueue {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
 
 impl TryFrom<Address> for RemoteQueue {
     type Error = String;
@@ -55,9 +61,21 @@ impl TryFrom<Address> for RemoteQueue {
 impl JndiSettings {
     /// Finds an alias whose chain never ends or is too long, and says why.
     pub fn check(&self) -> Result<(), (String, String)> {
+        if let Some((alias, _)) =
+            self.aliases.iter().filter(|(_, alias)| alias.shared).nth(MAX_SHARED_ALIASES)
+        {
+            return Err((
+                alias.to_string(),
+                format!("a router can share {MAX_SHARED_ALIASES} aliases at most"),
+            ));
+        }
         for alias in self.aliases.keys() {
             let mut chain = vec![alias.as_str()];
-            for target in self.chain(alias.as_str()).filter(|target| self.next_in_chain(target).is_some()) {
+            for target in self
+                .chain(alias.as_str())
+                .map(|link| &link.to)
+                .filter(|target| self.next_in_chain(target).is_some())
+            {
                 let is_cycle = chain.contains(&target.name.as_str());
                 chain.push(&target.name);
                 if is_cycle || chain.len() > MAX_ALIAS_DEPTH {
@@ -76,13 +94,13 @@ impl JndiSettings {
     }
 
     /// A target that names a router ends the chain, so `orders: orders@hq` is no cycle.
-    fn next_in_chain(&self, target: &Address) -> Option<&Address> {
+    fn next_in_chain(&self, target: &Address) -> Option<&Alias> {
         self.aliases.get(target.name.as_str()).filter(|_| target.router.is_none())
     }
 
-    /// The targets that `name` leads to, one after the other.
-    pub(crate) fn chain(&self, name: &str) -> impl Iterator<Item = &Address> {
-        std::iter::successors(self.aliases.get(name), |target| self.next_in_chain(target))
+    /// The aliases that `name` leads through, one after the other.
+    pub(crate) fn chain(&self, name: &str) -> impl Iterator<Item = &Alias> {
+        std::iter::successors(self.aliases.get(name), |alias| self.next_in_chain(&alias.to))
             .take(MAX_ALIAS_DEPTH)
     }
 }
@@ -92,8 +110,9 @@ mod tests {
     use super::*;
 
     fn aliases<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> JndiSettings {
-        let aliases =
-            pairs.into_iter().map(|(name, target)| (name.parse().unwrap(), target.parse().unwrap()));
+        let aliases = pairs
+            .into_iter()
+            .map(|(name, target)| (name.parse().unwrap(), Alias::to(target.parse().unwrap())));
         JndiSettings { aliases: aliases.collect(), ..JndiSettings::default() }
     }
 
@@ -112,7 +131,7 @@ mod tests {
         let names = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"];
         let chain = |length: usize| aliases(names[..=length].windows(2).map(|pair| (pair[0], pair[1])));
         assert_eq!(chain(8).check(), Ok(()));
-        assert_eq!(chain(8).chain("a").last().unwrap().name, "i");
+        assert_eq!(chain(8).chain("a").last().unwrap().to.name, "i");
         assert!(chain(9).check().unwrap_err().1.contains("more than 8"));
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use apus_kernel::facts::TemporaryDeclared;
 use apus_kernel::services::{
     Aliases, Consumer, ConsumerOptions, DeadLetter, Destination, Expander, InternalQueue, Limits, Origin,
     QueueDepth, QueueId, QueueStatus, Queues, Refusal, Sender, SubscriptionRules, TemporaryDestination,
@@ -38,6 +39,7 @@ impl TemporaryDestination for Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
+        self.manager.context.bus().retract::<TemporaryDeclared>(&self.address.name);
         self.manager.remove(&self.queue, false);
     }
 }
@@ -90,6 +92,7 @@ impl Queues for Manager {
     fn create_temporary(&self, kind: Kind) -> Result<Box<dyn TemporaryDestination>, Refusal> {
         self.check_queue_count()?;
         let name = format!("{}{}.{}", QueueName::TEMPORARY_PREFIX, self.context.epoch(), self.next_id().0);
+        self.context.bus().publish(TemporaryDeclared { name: name.clone(), kind });
         if kind == Kind::Topic {
             return Ok(self.topics()?.create_temporary(name.parse()?));
         }

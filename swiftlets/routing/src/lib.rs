@@ -13,7 +13,7 @@ mod table;
 
 use std::sync::Arc;
 
-use apus_kernel::facts::InterestChanged;
+use apus_kernel::facts::{InterestChanged, Notice};
 use apus_kernel::services::{Queues, Routes, Store};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
@@ -59,9 +59,13 @@ impl Swiftlet for RoutingSwiftlet {
         // Before any link, so that nobody sees this router without its interest in lookups.
         routing.network.set_interest(context.bus().all());
         let (network, mut interest) = (routing.network.clone(), context.bus().watch::<InterestChanged>());
+        let mut notices = context.bus().watch::<Notice>();
         context.spawn(async move {
             loop {
-                network.set_interest(interest.next().await);
+                tokio::select! {
+                    interest = interest.next() => network.set_interest(interest),
+                    notices = notices.next() => network.set_notices(notices),
+                }
             }
         });
         context.spawn(routing.outbound.clone().announce_floors_on_new_paths());

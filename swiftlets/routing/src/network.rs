@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use apus_kernel::Context;
-use apus_kernel::facts::{InterestChanged, RouteUp};
+use apus_kernel::facts::{InterestChanged, Notice, RouteUp};
 use apus_kernel::services::{LOOKUP_TOPIC, Queues};
 use apus_message::{NameError, RouterName};
 use apus_proto::route as wire;
@@ -27,8 +27,8 @@ pub(crate) struct Path {
 #[derive(Default)]
 pub(crate) struct View {
     pub paths: BTreeMap<RouterName, Path>,
-    /// This router's own.
-    pub interest: Vec<String>,
+    /// What this router announces of itself, but for the path.
+    pub own: wire::Route,
 }
 
 struct Links {
@@ -69,7 +69,13 @@ impl Network {
             ..=MAX_INTEREST => interest.into_iter().map(|fact| fact.pattern.into()).collect(),
             _ => vec![">".into(), LOOKUP_TOPIC.into()],
         };
-        self.view.send_modify(|view| view.interest = interest);
+        self.view.send_modify(|view| view.own.interest = interest);
+    }
+
+    pub fn set_notices(&self, notices: Vec<Notice>) {
+        let notices =
+            notices.into_iter().map(|Notice { subject, content }| wire::Notice { subject, content });
+        self.view.send_modify(|view| view.own.notices = notices.collect());
     }
 
     /// Adds a link, ending the one that it replaces. If another run of the peer still has a link, that
@@ -130,7 +136,15 @@ impl Network {
         }
         for router in routers {
             match best(&router) {
-                Some(route) => self.context.bus().publish(RouteUp { router, cost: route.cost }),
+                Some(route) => {
+                    let notices =
+                        route.notices.iter().map(|notice| (notice.subject.clone(), notice.content.clone()));
+                    self.context.bus().publish(RouteUp {
+                        router,
+                        cost: route.cost,
+                        notices: Arc::new(notices.collect()),
+                    });
+                }
                 None => self.context.bus().retract::<RouteUp>(router.as_str()),
             }
         }

@@ -23,6 +23,7 @@ pub(crate) struct Route {
     /// Changes when any link on the way is made anew, which is when packets may have been lost.
     pub stamp: u64,
     pub interest: Vec<TopicPattern>,
+    pub notices: Vec<wire::Notice>,
 }
 
 impl Route {
@@ -32,6 +33,7 @@ impl Route {
             cost: self.cost,
             stamp: self.stamp,
             interest: self.interest.iter().map(ToString::to_string).collect(),
+            notices: self.notices.clone(),
         }
     }
 }
@@ -72,7 +74,13 @@ impl Table {
             let router = path.last().ok_or(NameError::Empty)?.clone();
             let (cost, stamp) =
                 (route.cost.saturating_add(neighbour.cost.into()), route.stamp.wrapping_add(link.0));
-            Ok((router, Route { link, path, cost, stamp, interest: parse_all(&route.interest)? }))
+            // Copied, since a slice would keep the link's whole receive buffer alive.
+            let copy = |notice: &wire::Notice| wire::Notice {
+                content: notice.content.to_vec().into(),
+                subject: notice.subject.clone(),
+            };
+            let notices = route.notices.iter().map(copy).collect();
+            Ok((router, Route { link, path, cost, stamp, interest: parse_all(&route.interest)?, notices }))
         };
         let announced: Vec<_> = update.announced.iter().map(from_wire).collect::<Result<_, NameError>>()?;
         let mut changed: Vec<RouterName> = parse_all(&update.withdrawn)?;

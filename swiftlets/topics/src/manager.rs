@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 
-use apus_kernel::facts::{InterestChanged, TopicDeclared};
+use apus_kernel::facts::{InterestChanged, TemporaryDeclared, TopicDeclared};
 use apus_kernel::services::{
     Consumer, ConsumerOptions, Destination, Expander, Expansion, Interest, InternalQueue, Origin, Position,
     QueueId, Queues, Refusal, Store, SubscriptionName, Target, TemporaryDestination, Topics,
@@ -157,6 +157,7 @@ impl TopicManager {
 
     pub fn delete_temporary(&self, topic: &TopicPattern) {
         let mut state = self.state.write();
+        self.context.bus().retract::<TemporaryDeclared>(topic.as_str());
         state.temporary.remove(topic);
         for queue in state.subscriptions.by_pattern.get(topic).cloned().unwrap_or_default() {
             self.delete(&mut state, queue);

@@ -2,6 +2,7 @@
 
 mod dead_letters;
 mod duplicates;
+mod names;
 mod queues;
 mod router;
 mod slow_subscribers;

@@ -124,6 +124,14 @@ impl Router {
         Self::start_in(self.directory, self.name, self.keys).await
     }
 
+    pub async fn stop(self) {
+        in_time(self.kernel.stop()).await;
+    }
+
+    pub fn service<S: ?Sized + Send + Sync + 'static>(&self) -> Arc<S> {
+        self.kernel.context().service()
+    }
+
     pub fn reload(&mut self, keys: &str) {
         self.kernel.reload(&config(self.name, keys, self.directory.path()).settings());
     }

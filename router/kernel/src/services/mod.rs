@@ -11,6 +11,7 @@ mod routes;
 mod sender;
 mod store;
 mod topics;
+mod traces;
 
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
 pub use naming::{Listing, Naming, Registration, ReplicationStatus};
@@ -26,3 +27,4 @@ pub use store::{
     StoredMessage, StoredQueue,
 };
 pub use topics::{Interest, Topics};
+pub use traces::{InvalidFilter, TraceStatus, Traces};

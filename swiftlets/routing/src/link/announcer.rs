@@ -25,7 +25,7 @@ pub(super) struct Announcer {
     peer: RouterName,
     view: watch::Receiver<View>,
     told: BTreeMap<RouterName, Arc<Route>>,
-    told_interest: Option<Vec<String>>,
+    told_own: Option<wire::Route>,
     /// Set after an announcement, until the next may go.
     quiet_until: Option<Instant>,
 }
@@ -33,7 +33,7 @@ pub(super) struct Announcer {
 impl Announcer {
     pub fn new(here: RouterName, peer: RouterName, mut view: watch::Receiver<View>) -> Self {
         view.mark_changed();
-        Self { here, peer, view, told: BTreeMap::new(), told_interest: None, quiet_until: None }
+        Self { here, peer, view, told: BTreeMap::new(), told_own: None, quiet_until: None }
     }
 
     /// Cancel-safe. `None` once the network is gone.
@@ -74,24 +74,19 @@ impl Announcer {
             return update;
         }
 
-        if self.told_interest.as_ref() != Some(&view.interest) {
-            self.told_interest = Some(view.interest.clone());
-            update.announced.push(wire::Route {
-                path: vec![self.here.to_string()],
-                cost: 0,
-                stamp: 0,
-                interest: view.interest.clone(),
-            });
+        if self.told_own.as_ref() != Some(&view.own) {
+            self.told_own = Some(view.own.clone());
+            update.announced.push(wire::Route { path: vec![self.here.to_string()], ..view.own.clone() });
         }
         let mut bytes = update.encoded_len();
-        for (router, path) in &view.paths {
-            if bytes < MAX_UPDATE_BYTES
-                && is_useful(&path.route)
-                && self.told.get(router) != Some(&path.route)
-            {
-                self.told.insert(router.clone(), path.route.clone());
+        for (router, path) in view.paths.iter().filter(|(_, path)| is_useful(&path.route)) {
+            if self.told.get(router) != Some(&path.route) {
                 let route = path.route.to_wire(&self.here);
                 bytes += route.encoded_len();
+                if bytes > MAX_UPDATE_BYTES && !update.announced.is_empty() {
+                    break;
+                }
+                self.told.insert(router.clone(), path.route.clone());
                 update.announced.push(route);
             }
         }

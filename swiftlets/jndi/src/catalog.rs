@@ -1,0 +1,114 @@
+//! Keeps what leaves this router up to date: the aliases that it shares, and the objects that it
+//! replicates. Bound temporary destinations are not replicated, since entries outlive the router.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use apus_kernel::facts::{ConnectionFactoryDeclared, QueueDeclared, RouteUp, TopicDeclared};
+use apus_kernel::services::{Origin, Registration};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+
+use crate::directory::Directory;
+use crate::names::source;
+use crate::protocol::{Answer, Binding, BindingType, status};
+use crate::replication::Objects;
+use crate::shared;
+
+/// Many changes in a row cost one rebuild each this often.
+const REBUILD_PAUSE: Duration = Duration::from_millis(50);
+/// Nothing tells us when a name appears on another router, so aliases for such names are asked again.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(crate) struct Catalog {
+    pub directory: Arc<Directory>,
+    pub objects: watch::Sender<Objects>,
+    pub reconfigured: Arc<Notify>,
+}
+
+impl Catalog {
+    pub async fn maintain(self) {
+        let bus = self.directory.context.bus();
+        let (mut queues, mut topics) = (bus.watch::<QueueDeclared>(), bus.watch::<TopicDeclared>());
+        let (mut factories, mut routes) = (bus.watch::<ConnectionFactoryDeclared>(), bus.watch::<RouteUp>());
+        let mut looked_up = BTreeMap::new();
+        loop {
+            self.share();
+            let mut unresolved = Vec::new();
+            if self.objects.receiver_count() > 0 {
+                unresolved = self.publish(&looked_up);
+                if !unresolved.is_empty() {
+                    looked_up = self.look_up(&unresolved, looked_up).await;
+                    self.publish(&looked_up);
+                }
+            } else {
+                // A replication that is enabled later must not start from an old catalog.
+                self.objects.send_replace(None);
+            }
+            tokio::time::sleep(REBUILD_PAUSE).await;
+            tokio::select! {
+                () = self.reconfigured.notified() => {}
+                () = queues.changed() => {}
+                () = topics.changed() => {}
+                () = factories.changed() => {}
+                () = routes.changed() => {}
+                () = tokio::time::sleep(REFRESH_INTERVAL), if !unresolved.is_empty() => {}
+            }
+        }
+    }
+
+    fn share(&self) {
+        let names = &self.directory.names;
+        let shares_any = names.settings.read().aliases.values().any(|alias| alias.shared);
+        let mut aliases = if shares_any { names.registrations(Origin::Routed) } else { Vec::new() };
+        aliases.retain(|alias| alias.source == source::SHARED_ALIAS);
+        self.directory.context.bus().publish(shared::notice(aliases));
+    }
+
+    /// Returns the aliases that only other routers can resolve.
+    fn publish(&self, looked_up: &BTreeMap<String, Binding>) -> Vec<String> {
+        let (mut objects, mut unresolved) = (BTreeMap::new(), Vec::new());
+        for Registration { name, router, kind, address, source } in
+            self.directory.names.registrations(Origin::Local)
+        {
+            let Some(kind) = BindingType::parse(&kind) else {
+                objects.extend(
+                    looked_up.get_key_value(&name).map(|(name, found)| (name.clone(), found.clone())),
+                );
+                unresolved.push(name);
+                continue;
+            };
+            let qualified =
+                (source == source::OWN && kind != BindingType::Topic).then(|| format!("{name}@{router}"));
+            let binding = Binding { kind, address, router };
+            if source != source::BINDING {
+                objects.extend(qualified.into_iter().chain([name]).map(|name| (name, binding.clone())));
+            }
+        }
+        let objects = Some(Arc::new(objects));
+        self.objects.send_if_modified(|current| std::mem::replace(current, objects.clone()) != objects);
+        unresolved
+    }
+
+    /// An alias keeps its last meaning unless every known router has said no.
+    async fn look_up(
+        &self,
+        aliases: &[String],
+        mut before: BTreeMap<String, Binding>,
+    ) -> BTreeMap<String, Binding> {
+        let mut lookups = JoinSet::new();
+        for alias in aliases.iter().filter_map(|alias| alias.parse().ok()) {
+            let directory = self.directory.clone();
+            lookups.spawn(async move { (directory.look_up(&alias, directory.deadline()).await, alias.name) });
+        }
+        let answers = lookups.join_all().await;
+        let all_were_asked = self.directory.away().is_empty();
+        let meaning = |(answer, alias): (Answer, String)| match answer {
+            Answer::Found(binding) => Some((alias, binding)),
+            Answer::Failed(status::NOT_FOUND, _) if all_were_asked => None,
+            _ => before.remove_entry(&alias),
+        };
+        answers.into_iter().filter_map(meaning).collect()
+    }
+}

@@ -1,0 +1,108 @@
+//! The aliases that other routers share. Each router's whole set comes as a notice with the route to it,
+//! and is stored until a newer one comes or the router is forgotten.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use apus_kernel::Context;
+use apus_kernel::Space;
+use apus_kernel::facts::{Notice, RouteUp, RouterKnown};
+use apus_kernel::services::{Change, Queues, Registration, Store};
+use apus_message::{Envelope, Message};
+use parking_lot::RwLock;
+
+use crate::protocol::{Answer, Binding, BindingType};
+
+const SUBJECT: &str = "jndi/shared-aliases";
+const RECORDS: &str = "jndi/shared/";
+
+/// A notice and its record are the AMQP sections of a reply to `list`.
+pub(crate) fn notice(names: Vec<Registration>) -> Notice {
+    let reply = Answer::Names { names, missing: Vec::new() }.to_reply(None, "");
+    Notice { subject: SUBJECT.into(), content: reply.into_message(Envelope::non_persistent()).sections }
+}
+
+type Set = BTreeMap<String, Registration>;
+
+fn decode(notice: Message) -> Option<Set> {
+    let Answer::Names { names, .. } = Answer::from_reply(&notice.content().ok()?)? else { return None };
+    Some(names.into_iter().map(|alias| (alias.name.clone(), alias)).collect())
+}
+
+pub(crate) struct SharedAliases {
+    context: Context,
+    store: Arc<dyn Store>,
+    /// By the router that defines them.
+    sets: RwLock<BTreeMap<String, Set>>,
+}
+
+impl SharedAliases {
+    pub fn recover(context: &Context) -> Self {
+        let store = context.service::<dyn Store>();
+        let set = |(router, sections)| {
+            Some((router, decode(Message { envelope: Envelope::non_persistent(), sections })?))
+        };
+        let sets = store.records(RECORDS).into_iter().filter_map(set).collect();
+        Self { context: context.clone(), store, sets: RwLock::new(sets) }
+    }
+
+    /// Of several routers that share one name, the first by name counts. Route costs would let the
+    /// answer change when a link goes down.
+    pub fn resolve(&self, name: &str) -> Option<Answer> {
+        let Registration { kind, address, .. } =
+            self.sets.read().values().find_map(|set| set.get(name))?.clone();
+        Some(match BindingType::parse(&kind) {
+            Some(kind) => Answer::Found(Binding { kind, address, router: self.context.router().to_string() }),
+            None => Answer::Referral { target: address.parse().ok()?, depth: 1 },
+        })
+    }
+
+    pub fn registrations(&self) -> Vec<Registration> {
+        self.sets.read().values().flat_map(Set::values).cloned().collect()
+    }
+
+    pub async fn follow_routers(&self) {
+        let (bus, queues) = (self.context.bus(), self.context.service::<dyn Queues>());
+        let (mut routes, mut known, mut heard) =
+            (bus.watch::<RouteUp>(), bus.watch::<RouterKnown>(), BTreeMap::new());
+        loop {
+            tokio::select! {
+                () = routes.changed() => {}
+                () = known.changed() => {}
+            }
+            let (mut sets, mut commit) = (self.sets.write(), Vec::new());
+            let is_known = |router: &String| bus.get::<RouterKnown>(router).is_some();
+            heard.retain(|router, _| is_known(router));
+            for (router, _) in sets.extract_if(.., |router, _| !is_known(router)) {
+                commit.push(Change::Delete { key: format!("{RECORDS}{router}") });
+            }
+            for RouteUp { router, notices, .. } in bus.all() {
+                // A router that has just started has not said yet, which is not the same as having none.
+                let Some(sections) =
+                    notices.get(SUBJECT).filter(|notice| heard.get(router.as_str()) != Some(*notice))
+                else {
+                    continue;
+                };
+                heard.insert(router.to_string(), sections.clone());
+                let Some(set) =
+                    decode(Message { envelope: Envelope::non_persistent(), sections: sections.clone() })
+                else {
+                    continue;
+                };
+                if sets.get(router.as_str()).map_or(!set.is_empty(), |stored| *stored != set) {
+                    self.context.tracer().event(
+                        Space::Jndi,
+                        router.as_str(),
+                        format_args!("shares {} aliases", set.len()),
+                    );
+                    commit.push(Change::Put { key: format!("{RECORDS}{router}"), value: sections.clone() });
+                    sets.insert(router.into(), set);
+                }
+            }
+            if !commit.is_empty() {
+                self.store.commit(commit);
+                queues.invalidate();
+            }
+        }
+    }
+}
