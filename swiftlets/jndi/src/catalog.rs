@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::facts::{ConnectionFactoryDeclared, QueueDeclared, RouteUp, TopicDeclared};
-use apus_kernel::services::{Origin, Registration};
+use apus_kernel::services::{Change, Origin, Registration, Store};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 use crate::directory::Directory;
-use crate::names::source;
-use crate::protocol::{Answer, Binding, BindingType, status};
+use crate::names::{UNRESOLVED, source};
+use crate::protocol::{Answer, Binding, BindingType, decode_names, encode_names, status};
 use crate::replication::Objects;
 use crate::shared;
 
@@ -20,6 +20,11 @@ use crate::shared;
 const REBUILD_PAUSE: Duration = Duration::from_millis(50);
 /// Nothing tells us when a name appears on another router, so aliases for such names are asked again.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(60);
+
+/// What those aliases last meant, so that a restart while their routers are away leaves their entries.
+const LOOKED_UP: &str = "jndi/looked-up";
+
+type Meanings = BTreeMap<String, Registration>;
 
 pub(crate) struct Catalog {
     pub directory: Arc<Directory>,
@@ -32,14 +37,19 @@ impl Catalog {
         let bus = self.directory.context.bus();
         let (mut queues, mut topics) = (bus.watch::<QueueDeclared>(), bus.watch::<TopicDeclared>());
         let (mut factories, mut routes) = (bus.watch::<ConnectionFactoryDeclared>(), bus.watch::<RouteUp>());
-        let mut looked_up = BTreeMap::new();
+        let store = self.directory.context.service::<dyn Store>();
+        let mut looked_up =
+            store.records(LOOKED_UP).pop().and_then(|(_, names)| decode_names(names)).unwrap_or_default();
         loop {
             self.share();
             let mut unresolved = Vec::new();
             if self.objects.receiver_count() > 0 {
                 unresolved = self.publish(&looked_up);
-                if !unresolved.is_empty() {
-                    looked_up = self.look_up(&unresolved, looked_up).await;
+                let now = self.look_up(&unresolved, looked_up.clone()).await;
+                if now != looked_up {
+                    looked_up = now;
+                    let value = encode_names(looked_up.values().cloned().collect());
+                    store.commit(vec![Change::Put { key: LOOKED_UP.into(), value }]);
                     self.publish(&looked_up);
                 }
             } else {
@@ -67,18 +77,15 @@ impl Catalog {
     }
 
     /// Returns the aliases that only other routers can resolve.
-    fn publish(&self, looked_up: &BTreeMap<String, Binding>) -> Vec<String> {
+    fn publish(&self, looked_up: &Meanings) -> Vec<String> {
         let (mut objects, mut unresolved) = (BTreeMap::new(), Vec::new());
-        for Registration { name, router, kind, address, source } in
-            self.directory.names.registrations(Origin::Local)
-        {
-            let Some(kind) = BindingType::parse(&kind) else {
-                objects.extend(
-                    looked_up.get_key_value(&name).map(|(name, found)| (name.clone(), found.clone())),
-                );
-                unresolved.push(name);
-                continue;
-            };
+        for mut registration in self.directory.names.registrations(Origin::Local) {
+            if registration.kind == UNRESOLVED {
+                unresolved.push(registration.name.clone());
+                registration = looked_up.get(&registration.name).cloned().unwrap_or(registration);
+            }
+            let Registration { name, router, kind, address, source } = registration;
+            let Some(kind) = BindingType::parse(&kind) else { continue };
             let qualified =
                 (source == source::OWN && kind != BindingType::Topic).then(|| format!("{name}@{router}"));
             let binding = Binding { kind, address, router };
@@ -92,11 +99,7 @@ impl Catalog {
     }
 
     /// An alias keeps its last meaning unless every known router has said no.
-    async fn look_up(
-        &self,
-        aliases: &[String],
-        mut before: BTreeMap<String, Binding>,
-    ) -> BTreeMap<String, Binding> {
+    async fn look_up(&self, aliases: &[String], mut before: Meanings) -> Meanings {
         let mut lookups = JoinSet::new();
         for alias in aliases.iter().filter_map(|alias| alias.parse().ok()) {
             let directory = self.directory.clone();
@@ -105,7 +108,10 @@ impl Catalog {
         let answers = lookups.join_all().await;
         let all_were_asked = self.directory.away().is_empty();
         let meaning = |(answer, alias): (Answer, String)| match answer {
-            Answer::Found(binding) => Some((alias, binding)),
+            Answer::Found(Binding { kind, address, router }) => {
+                let (name, kind, source) = (alias.clone(), kind.as_str().into(), source::ALIAS.into());
+                Some((alias, Registration { name, router, kind, address, source }))
+            }
             Answer::Failed(status::NOT_FOUND, _) if all_were_asked => None,
             _ => before.remove_entry(&alias),
         };

@@ -1,7 +1,10 @@
 //! The messages of the lookup protocol. Routers ask each other in the form in which clients ask them.
 
+use std::collections::BTreeMap;
+
 use apus_kernel::services::Registration;
-use apus_message::{Address, Body, Content, Kind, MessageId, Properties, Value};
+use apus_message::{Address, Body, Content, Envelope, Kind, Message, MessageId, Properties, Value};
+use bytes::Bytes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BindingType {
@@ -205,6 +208,18 @@ impl Answer {
             (status, ..) => Self::Failed(status, text(reply, "detail")?.into()),
         })
     }
+}
+
+/// Names as notices and records hold them: the AMQP sections of a reply to `list`.
+pub(crate) fn encode_names(names: Vec<Registration>) -> Bytes {
+    let reply = Answer::Names { names, missing: Vec::new() }.to_reply(None, "");
+    reply.into_message(Envelope::non_persistent()).sections
+}
+
+pub(crate) fn decode_names(sections: Bytes) -> Option<BTreeMap<String, Registration>> {
+    let reply = Message { envelope: Envelope::non_persistent(), sections }.content().ok()?;
+    let Answer::Names { names, .. } = Answer::from_reply(&reply)? else { return None };
+    Some(names.into_iter().map(|registration| (registration.name.clone(), registration)).collect())
 }
 
 /// Fields that a later release adds at the end are passed over.

@@ -8,26 +8,18 @@ use apus_kernel::Context;
 use apus_kernel::Space;
 use apus_kernel::facts::{Notice, RouteUp, RouterKnown};
 use apus_kernel::services::{Change, Queues, Registration, Store};
-use apus_message::{Envelope, Message};
 use parking_lot::RwLock;
 
-use crate::protocol::{Answer, Binding, BindingType};
+use crate::protocol::{Answer, Binding, BindingType, decode_names, encode_names};
 
 const SUBJECT: &str = "jndi/shared-aliases";
 const RECORDS: &str = "jndi/shared/";
 
-/// A notice and its record are the AMQP sections of a reply to `list`.
 pub(crate) fn notice(names: Vec<Registration>) -> Notice {
-    let reply = Answer::Names { names, missing: Vec::new() }.to_reply(None, "");
-    Notice { subject: SUBJECT.into(), content: reply.into_message(Envelope::non_persistent()).sections }
+    Notice { subject: SUBJECT.into(), content: encode_names(names) }
 }
 
 type Set = BTreeMap<String, Registration>;
-
-fn decode(notice: Message) -> Option<Set> {
-    let Answer::Names { names, .. } = Answer::from_reply(&notice.content().ok()?)? else { return None };
-    Some(names.into_iter().map(|alias| (alias.name.clone(), alias)).collect())
-}
 
 pub(crate) struct SharedAliases {
     context: Context,
@@ -39,9 +31,7 @@ pub(crate) struct SharedAliases {
 impl SharedAliases {
     pub fn recover(context: &Context) -> Self {
         let store = context.service::<dyn Store>();
-        let set = |(router, sections)| {
-            Some((router, decode(Message { envelope: Envelope::non_persistent(), sections })?))
-        };
+        let set = |(router, sections)| Some((router, decode_names(sections)?));
         let sets = store.records(RECORDS).into_iter().filter_map(set).collect();
         Self { context: context.clone(), store, sets: RwLock::new(sets) }
     }
@@ -84,9 +74,7 @@ impl SharedAliases {
                     continue;
                 };
                 heard.insert(router.to_string(), sections.clone());
-                let Some(set) =
-                    decode(Message { envelope: Envelope::non_persistent(), sections: sections.clone() })
-                else {
+                let Some(set) = decode_names(sections.clone()) else {
                     continue;
                 };
                 if sets.get(router.as_str()).map_or(!set.is_empty(), |stored| *stored != set) {

@@ -172,3 +172,24 @@ async fn a_temporary_destination_is_bound_from_any_router_for_as_long_as_it_exis
     assert_eq!(change("bind", "mail@hq", "queue", &queue_address).await, 400);
     assert_eq!(change("rename", "mail", "", "").await, 400);
 }
+
+#[tokio::test]
+async fn a_replicated_alias_keeps_its_meaning_over_a_restart_while_the_other_router_is_away() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("jndi.properties");
+    let (mut hq, mut shop) = Router::pair("").await;
+    hq.reload("queues: { mailout: {} }");
+    let keys = |queue| {
+        let replication = format!("replications: {{ copy: {{ enabled: true, file: {file:?} }} }}");
+        format!("queues: {{ {queue}: {{}} }}\njndi: {{ aliases: {{ mail: mailout }}, {replication} }}")
+    };
+    let holds = |text| std::fs::read_to_string(&file).is_ok_and(|properties| properties.contains(text));
+    shop.reload(&format!("{}{}", shop.keys, keys("before")));
+    until(|| holds("mailout@hq")).await;
+    hq.stop().await;
+
+    shop.keys = keys("after");
+    let _shop = shop.restart().await;
+    until(|| holds("after@shop")).await;
+    assert!(holds("mailout@hq"));
+}

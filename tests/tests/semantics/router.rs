@@ -82,7 +82,8 @@ pub struct Router {
     pub queues: Arc<dyn Queues>,
     pub topics: Arc<dyn Topics>,
     name: &'static str,
-    keys: String,
+    /// What it starts with.
+    pub keys: String,
     directory: TempDir,
 }
 
