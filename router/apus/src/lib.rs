@@ -10,12 +10,14 @@ use apus_swiftlet_queues::QueuesSwiftlet;
 use apus_swiftlet_routing::RoutingSwiftlet;
 use apus_swiftlet_store::StoreSwiftlet;
 use apus_swiftlet_topics::TopicsSwiftlet;
+use apus_swiftlet_trace::TraceSwiftlet;
 
 pub use config::{Config, ConfigError};
 
 /// Starts a router, which serves on all its ports when this returns. One process can run many.
 pub async fn start(config: &Config) -> Result<Kernel, KernelError> {
     let swiftlets: Vec<Box<dyn Swiftlet>> = vec![
+        Box::new(TraceSwiftlet::default()),
         Box::new(StoreSwiftlet::default()),
         Box::new(QueuesSwiftlet::default()),
         Box::new(TopicsSwiftlet::default()),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{Outcome, check, demo, forget, lookup, output, receive, run, send, show};
+use crate::commands::{Outcome, check, demo, forget, jndi, lookup, output, receive, run, send, show, trace};
 
 /// A federated message router that stores what it cannot deliver yet.
 #[derive(Parser)]
@@ -30,8 +30,14 @@ enum Command {
     Receive(receive::Arguments),
     /// Print what a JNDI name resolves to
     Lookup(lookup::Arguments),
-    /// List a router's queues, routers, connectors, lanes or drops
+    /// List the JNDI names of a router or of the network
+    #[command(subcommand)]
+    Jndi(jndi::Command),
+    /// List a router's queues, routers, connectors, lanes, drops, replications or traces
     Show(show::Arguments),
+    /// Switch a trace space of a running router on or off
+    #[command(subcommand)]
+    Trace(trace::Command),
     /// Stop accepting messages for a router that is gone for good
     Forget(forget::Arguments),
 }
@@ -46,6 +52,8 @@ fn execute(command: Command) -> Outcome {
             Command::Send(arguments) => send::execute(arguments).await,
             Command::Receive(arguments) => receive::execute(arguments).await,
             Command::Lookup(arguments) => lookup::execute(arguments).await,
+            Command::Jndi(command) => jndi::execute(command).await,
+            Command::Trace(command) => trace::execute(command).await,
             Command::Show(arguments) => show::execute(arguments).await,
             Command::Forget(arguments) => forget::execute(arguments).await,
         }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use apus_proto::admin::admin_client::AdminClient;
 use apus_proto::admin::{
     Connector, DropCount, ForgetRouterRequest, Lane, ListConnectorsRequest, ListDropsRequest,
-    ListLanesRequest, ListQueuesRequest, ListRoutersRequest, Queue, Router,
+    ListLanesRequest, ListNamesRequest, ListNamesResponse, ListQueuesRequest, ListReplicationsRequest,
+    ListRoutersRequest, ListTracesRequest, Queue, Replication, Router, SetTraceRequest, Trace,
 };
 use apus_proto::client::messaging_client::MessagingClient;
 use apus_proto::client::{LookupRequest, LookupResponse};
@@ -101,6 +102,31 @@ impl Client {
 
     pub async fn forget_router(&self, name: &str) -> Result<(), Error> {
         self.answer(self.admin().forget_router(ForgetRouterRequest { name: name.into() }).await).map(drop)
+    }
+
+    /// This router's JNDI names, or with `network` those of all routers, joined into one response.
+    pub async fn names(&self, network: bool) -> Result<ListNamesResponse, Error> {
+        let mut parts = self.answer(self.admin().list_names(ListNamesRequest { network }).await)?;
+        let mut whole = ListNamesResponse::default();
+        while let Some(part) = parts.message().await.map_err(|status| Error::in_call(&self.url, &status))? {
+            whole.names.extend(part.names);
+            whole.missing_routers.extend(part.missing_routers);
+        }
+        Ok(whole)
+    }
+
+    pub async fn replications(&self) -> Result<Vec<Replication>, Error> {
+        Ok(self.answer(self.admin().list_replications(ListReplicationsRequest {}).await)?.replications)
+    }
+
+    pub async fn traces(&self) -> Result<Vec<Trace>, Error> {
+        Ok(self.answer(self.admin().list_traces(ListTracesRequest {}).await)?.traces)
+    }
+
+    /// Switches a trace space on for the names that match `filter`, or off without one.
+    pub async fn set_trace(&self, space: &str, filter: Option<&str>) -> Result<(), Error> {
+        let request = SetTraceRequest { space: space.into(), filter: filter.map(String::from) };
+        self.answer(self.admin().set_trace(request).await).map(drop)
     }
 
     pub(crate) fn messaging(&self) -> MessagingClient<Channel> {

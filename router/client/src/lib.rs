@@ -26,7 +26,9 @@ mod error;
 mod sender;
 mod url;
 
-pub use apus_proto::admin::{Connector, DropCount, Lane, Queue, Router};
+pub use apus_proto::admin::{
+    Connector, DropCount, Lane, ListNamesResponse, Name, Queue, Replication, Router, Trace,
+};
 pub use apus_proto::client::message::Body;
 pub use apus_proto::client::property_value::Kind as PropertyKind;
 pub use apus_proto::client::{DeliveryMode, LookupResponse, Message, PropertyValue};

@@ -182,6 +182,7 @@ impl Client {
                 }
             }
             Event::Detach { link, closed, error } => {
+                self.trace(None, format_args!("detached {link:?}"));
                 self.farewells.push_back(Farewell::Link { link, closed, clean: error.is_none() });
             }
             Event::End { session, mut links, error } => {
@@ -195,6 +196,7 @@ impl Client {
                 self.farewells.push_back(Farewell::Connection { clean: error.is_none() });
             }
             Event::Failed(error) => {
+                self.trace(None, format_args!("failed: {}", error.description));
                 tracing::warn!("amqp: closed the connection of {}: {}", self.peer, error.description);
                 self.farewells.push_back(Farewell::Hangup(None));
             }
@@ -218,12 +220,14 @@ impl Client {
             ..Open::default()
         };
         if self.id.is_some() {
+            self.trace(None, format_args!("opened its connection"));
             return self.engine.open(answer);
         }
         let problem = format!(
             "the client id {:?} is in use; close its connection or choose another",
             open.container_id
         );
+        self.trace(None, format_args!("was refused: {problem}"));
         tracing::warn!("amqp: refused {}: {problem}", self.peer);
         answer.properties.push(("amqp:connection-establishment-failed".into(), true.into()));
         self.engine.open(answer);
@@ -247,6 +251,7 @@ impl Client {
     }
 
     pub fn refuse_message(&mut self, link: LinkId, receipt: Option<Receipt>, error: Error) {
+        self.trace(None, format_args!("was refused a message on {link:?}: {}", error.description));
         match receipt {
             Some(_) if ends_link(&error) => self.ledger.fault(link, error),
             _ => self.ledger.refuse(&mut self.engine, link, receipt, error),

@@ -50,10 +50,12 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
         hanging_up: false,
         linger_until: None,
     };
+    connection.client.trace(None, format_args!("connected"));
     if stopping.run_until_cancelled(poll_fn(|cx| connection.poll(cx, timer.as_mut()))).await.is_none() {
         connection.hang_up(Some(Error::new(condition::CONNECTION_FORCED, "the router is stopping")));
         _ = timeout(STOP_GRACE, poll_fn(|cx| connection.poll(cx, timer.as_mut()))).await;
     }
+    connection.client.trace(None, format_args!("disconnected"));
 }
 
 struct Connection {

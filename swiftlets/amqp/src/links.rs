@@ -1,6 +1,9 @@
 //! Decides what a client's attach asks for, and sets it up or refuses it.
 
+use std::fmt;
+
 use apus_amqp::{Attach, Error, LinkId, Role, Terminus, condition};
+use apus_kernel::Space;
 use apus_kernel::services::{Consumer, ConsumerOptions, Refusal};
 use apus_message::{Address, Kind};
 
@@ -17,12 +20,31 @@ const KINDS: [(&str, Kind); 4] = [
 ];
 
 impl Client {
+    /// Without an address, the event goes under the client's id, or its socket address until it has one.
+    pub fn trace(&self, address: Option<&str>, event: fmt::Arguments<'_>) {
+        let tracer = self.shared.context.tracer();
+        if tracer.is_on(Space::Protocol) {
+            let peer = self.peer.to_string();
+            let client = if self.container_id.is_empty() { &peer } else { &self.container_id };
+            tracer.event(Space::Protocol, address.unwrap_or(client), format_args!("amqp {peer} {event}"));
+        }
+    }
+
     pub fn on_attach(&mut self, link: LinkId, request: Attach) {
         let mut answer = request.clone().mirrored();
         let set_up = match request.role {
             Role::Sender => self.add_producer(link, answer.target.as_mut()),
             Role::Receiver => self.add_consumer(link, &request).map(|source| answer.source = Some(source)),
         };
+        let (role, terminus) = match request.role {
+            Role::Sender => ("producer", &answer.target),
+            Role::Receiver => ("consumer", &answer.source),
+        };
+        let address = terminus.as_ref().and_then(|terminus| terminus.address.as_deref());
+        match &set_up {
+            Ok(()) => self.trace(address, format_args!("attached a {role} as {link:?}")),
+            Err(error) => self.trace(address, format_args!("was refused a {role}: {}", error.description)),
+        }
         match set_up {
             // The client takes the answer as proof that the subscription outlives a crash.
             Ok(()) if self.durable_links.contains_key(&link) => {

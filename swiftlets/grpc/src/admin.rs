@@ -2,41 +2,51 @@
 
 use std::sync::Arc;
 
-use apus_kernel::services::{ForgetError, Queues, Routes, Store};
-use apus_kernel::{Context, DropReason};
+use apus_kernel::services::{ForgetError, Naming, Queues, Routes, Store, Traces};
+use apus_kernel::{Context, DropReason, Space};
 use apus_message::RouterName;
 use apus_proto::admin::admin_server::Admin;
 use apus_proto::admin::{
     Connector, DropCount, ForgetRouterRequest, ForgetRouterResponse, Lane, ListConnectorsRequest,
     ListConnectorsResponse, ListDropsRequest, ListDropsResponse, ListLanesRequest, ListLanesResponse,
-    ListQueuesRequest, ListQueuesResponse, ListRoutersRequest, ListRoutersResponse, Queue, Router,
+    ListNamesRequest, ListNamesResponse, ListQueuesRequest, ListQueuesResponse, ListReplicationsRequest,
+    ListReplicationsResponse, ListRoutersRequest, ListRoutersResponse, ListTracesRequest, ListTracesResponse,
+    Queue, Replication, Router, SetTraceRequest, SetTraceResponse, Trace,
 };
+use futures_util::stream::{self, StreamExt};
 use tonic::{Request, Response, Status};
 
-use crate::status;
+use crate::responses::ResponseStream;
+use crate::{names, status};
 
 type Reply<T> = Result<Response<T>, Status>;
 
 pub struct AdminApi {
     context: Context,
+    naming: Arc<dyn Naming>,
     queues: Arc<dyn Queues>,
     routes: Arc<dyn Routes>,
     store: Arc<dyn Store>,
+    traces: Arc<dyn Traces>,
 }
 
 impl AdminApi {
     pub fn new(context: &Context) -> Self {
         Self {
             context: context.clone(),
+            naming: context.service(),
             queues: context.service(),
             routes: context.service(),
             store: context.service(),
+            traces: context.service(),
         }
     }
 }
 
 #[tonic::async_trait]
 impl Admin for AdminApi {
+    type ListNamesStream = ResponseStream<ListNamesResponse>;
+
     async fn list_queues(&self, _: Request<ListQueuesRequest>) -> Reply<ListQueuesResponse> {
         let queues = self.queues.status().into_iter().map(|queue| Queue {
             name: queue.name.into(),
@@ -102,5 +112,44 @@ impl Admin for AdminApi {
         })?;
         self.store.synced(position).await.map_err(status::not_synced)?;
         Ok(Response::new(ForgetRouterResponse {}))
+    }
+
+    async fn list_names(&self, call: Request<ListNamesRequest>) -> Reply<Self::ListNamesStream> {
+        let listing = self.naming.list(call.into_inner().network).await;
+        Ok(Response::new(stream::iter(names::in_parts(listing)).map(Ok).boxed()))
+    }
+
+    async fn list_replications(
+        &self,
+        _: Request<ListReplicationsRequest>,
+    ) -> Reply<ListReplicationsResponse> {
+        let replications = self.naming.replications().into_iter().map(|replication| Replication {
+            name: replication.name,
+            target: replication.target,
+            state: replication.state.into(),
+            entries: replication.entries,
+            last_error: replication.last_error,
+            clashes: replication.clashes,
+        });
+        Ok(Response::new(ListReplicationsResponse { replications: replications.collect() }))
+    }
+
+    async fn list_traces(&self, _: Request<ListTracesRequest>) -> Reply<ListTracesResponse> {
+        let traces = self.traces.status().into_iter().map(|trace| Trace {
+            space: trace.space.as_str().into(),
+            filter: trace.filter,
+            set_by: trace.set_by.map(String::from),
+        });
+        Ok(Response::new(ListTracesResponse { traces: traces.collect() }))
+    }
+
+    async fn set_trace(&self, call: Request<SetTraceRequest>) -> Reply<SetTraceResponse> {
+        let SetTraceRequest { space: name, filter } = call.into_inner();
+        let space = Space::ALL.into_iter().find(|space| space.as_str() == name).ok_or_else(|| {
+            let spaces = Space::ALL.map(Space::as_str).join(", ");
+            Status::invalid_argument(format!("`{name:.64}` is no trace space; use one of {spaces}"))
+        })?;
+        self.traces.switch(space, filter).map_err(|error| Status::invalid_argument(error.to_string()))?;
+        Ok(Response::new(SetTraceResponse {}))
     }
 }

@@ -1,11 +1,16 @@
 //! HTTP/2 connections. They are served here rather than by tonic's server, so that the swiftlet owns
 //! every task and no peer can hold up its shutdown.
 
+use std::fmt;
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use apus_kernel::{BoxError, Context, Listener};
+use apus_kernel::{BoxError, Context, Listener, Space};
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::rt::Executor;
 use hyper::server::conn::http2;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::AsyncReadExt;
@@ -39,15 +44,43 @@ impl<F: Future<Output = ()> + Send + 'static> Executor<F> for Tasks {
     }
 }
 
+/// The client at the other end of a connection. Each of its calls carries this as an extension.
+#[derive(Clone)]
+pub struct Caller {
+    context: Context,
+    peer: SocketAddr,
+}
+
+impl Caller {
+    pub fn of<T>(call: &tonic::Request<T>) -> Self {
+        call.extensions().get::<Self>().expect("`serve` adds it to every call").clone()
+    }
+
+    /// Without a name, the event goes under the client's socket address.
+    pub fn trace(&self, name: Option<&str>, event: fmt::Arguments<'_>) {
+        if self.context.tracer().is_on(Space::Protocol) {
+            let peer = self.peer.to_string();
+            self.context.tracer().event(
+                Space::Protocol,
+                name.unwrap_or(&peer),
+                format_args!("grpc {peer} {event}"),
+            );
+        }
+    }
+}
+
 pub async fn accept(context: Context, listener: Listener, services: Routes, idle_timeout: Duration) {
     let tasks = Tasks(context);
     loop {
         let (socket, peer, place) = listener.accept().await;
-        let connection = serve(tasks.clone(), socket, services.clone(), idle_timeout);
+        let caller = Caller { context: tasks.0.clone(), peer };
+        caller.trace(None, format_args!("connected"));
+        let connection = serve(tasks.clone(), caller.clone(), socket, services.clone(), idle_timeout);
         tasks.execute(async move {
             if let Err(error) = connection.await {
                 tracing::info!("grpc: closed the connection from {peer}: {error}");
             }
+            caller.trace(None, format_args!("disconnected"));
             drop(place);
         });
     }
@@ -55,6 +88,7 @@ pub async fn accept(context: Context, listener: Listener, services: Routes, idle
 
 async fn serve(
     tasks: Tasks,
+    caller: Caller,
     mut socket: TcpStream,
     services: Routes,
     idle: Duration,
@@ -67,6 +101,12 @@ async fn serve(
         return Ok(());
     }
 
+    let services = TowerToHyperService::new(services);
+    let services = service_fn(move |mut call: Request<Incoming>| {
+        caller.trace(None, format_args!("calls {:.255}", call.uri().path()));
+        call.extensions_mut().insert(caller.clone());
+        services.call(call)
+    });
     let (reader, writer) = socket.into_split();
     let socket = TokioIo::new(tokio::io::join(PREFACE.chain(reader), writer));
     let connection = http2::Builder::new(tasks)
@@ -77,7 +117,7 @@ async fn serve(
         .initial_stream_window_size(CALL_WINDOW_BYTES)
         // Room for all calls at once, so that those that wait for a full queue hold up no other.
         .initial_connection_window_size(MAX_CALLS * CALL_WINDOW_BYTES)
-        .serve_connection(socket, TowerToHyperService::new(services));
+        .serve_connection(socket, services);
     tokio::pin!(connection);
 
     let ended = match stopping.run_until_cancelled(connection.as_mut()).await {

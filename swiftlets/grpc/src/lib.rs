@@ -7,6 +7,7 @@ mod lookup;
 mod mapping;
 mod message_id;
 mod messaging;
+mod names;
 mod responses;
 mod send;
 mod status;
@@ -14,7 +15,7 @@ mod status;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use apus_kernel::services::{Queues, Routes, Store};
+use apus_kernel::services::{Naming, Queues, Routes, Store, Traces};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Span, Swiftlet};
 use apus_proto::admin::admin_server::AdminServer;
 use apus_proto::client::messaging_server::MessagingServer;
@@ -55,7 +56,13 @@ impl Swiftlet for GrpcSwiftlet {
     }
 
     fn needs(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>(), ServiceId::of::<dyn Routes>()]
+        vec![
+            ServiceId::of::<dyn Store>(),
+            ServiceId::of::<dyn Queues>(),
+            ServiceId::of::<dyn Routes>(),
+            ServiceId::of::<dyn Naming>(),
+            ServiceId::of::<dyn Traces>(),
+        ]
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_kernel::services::{ConsumerOptions, Origin, Queues, Store, WhenFull};
+use apus_kernel::services::{ConsumerOptions, Origin, Queues, Refusal, Store, WhenFull};
 use apus_kernel::{Context, Size};
+use apus_message::Address;
 use apus_proto::client::messaging_server::Messaging;
 use apus_proto::client::{
     ConsumeRequest, ConsumeResponse, ConsumerOpened, LookupRequest, LookupResponse, SendRequest,
@@ -13,7 +14,7 @@ use apus_proto::client::{
 use hyper::rt::Executor;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::connection::Tasks;
+use crate::connection::{Caller, Tasks};
 use crate::consume::ConsumeCall;
 use crate::responses::{self, ResponseStream};
 use crate::send::SendCall;
@@ -44,6 +45,21 @@ async fn first<T>(requests: &mut Streaming<T>) -> Result<T, Status> {
     request.map_err(|_| status::not_opened())??.ok_or_else(status::not_opened)
 }
 
+/// Traces whether a call got its sender or consumer.
+fn traced<T>(
+    caller: &Caller,
+    role: &str,
+    address: &Address,
+    opened: Result<T, Refusal>,
+) -> Result<T, Status> {
+    let address = address.without_kind();
+    match &opened {
+        Ok(_) => caller.trace(Some(&address), format_args!("opened a {role}")),
+        Err(refusal) => caller.trace(Some(&address), format_args!("was refused a {role}: {refusal}")),
+    }
+    opened.map_err(status::refused)
+}
+
 #[tonic::async_trait]
 impl Messaging for MessagingApi {
     type SendStream = ResponseStream<SendResponse>;
@@ -53,12 +69,13 @@ impl Messaging for MessagingApi {
         &self,
         call: Request<Streaming<SendRequest>>,
     ) -> Result<Response<Self::SendStream>, Status> {
-        let mut requests = call.into_inner();
+        let (caller, mut requests) = (Caller::of(&call), call.into_inner());
         let Some(send_request::Kind::Open(open)) = first(&mut requests).await?.kind else {
             return Err(status::not_opened());
         };
         let address = status::parse_address(&open.address)?;
-        let sender = self.queues.sender(&address, Origin::Local, WhenFull::Wait).map_err(status::refused)?;
+        let sender = self.queues.sender(&address, Origin::Local, WhenFull::Wait);
+        let sender = traced(&caller, "producer", &address, sender)?;
 
         let opened = send_response::Kind::Opened(SenderOpened { max_message_bytes: self.max_message_size.0 });
         let (responses, stream) = responses::channel(SendResponse { kind: Some(opened) });
@@ -71,14 +88,13 @@ impl Messaging for MessagingApi {
         &self,
         call: Request<Streaming<ConsumeRequest>>,
     ) -> Result<Response<Self::ConsumeStream>, Status> {
-        let mut requests = call.into_inner();
+        let (caller, mut requests) = (Caller::of(&call), call.into_inner());
         let Some(consume_request::Kind::Open(open)) = first(&mut requests).await?.kind else {
             return Err(status::not_opened());
         };
-        let consumer = self
-            .queues
-            .consumer(&status::parse_address(&open.address)?, &ConsumerOptions::default())
-            .map_err(status::refused)?;
+        let address = status::parse_address(&open.address)?;
+        let consumer = self.queues.consumer(&address, &ConsumerOptions::default());
+        let consumer = traced(&caller, "consumer", &address, consumer)?;
 
         let opened = consume_response::Kind::Opened(ConsumerOpened {});
         let (responses, stream) = responses::channel(ConsumeResponse { kind: Some(opened) });

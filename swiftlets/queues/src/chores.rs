@@ -132,6 +132,9 @@ pub(crate) async fn bury(queue: Arc<Queue>) {
                 format!("{}; `{}` did not take it: {refusal}", doomed.reason, target.without_kind());
             moved = dead_letter(&manager, &queue, None, &doomed, &message).await;
         }
+        if moved.is_ok() {
+            queue.trace(format_args!("dead-lettered 1: {}", doomed.reason));
+        }
         match moved {
             Ok(()) => queue.update(|state, effects| state.buried(effects)).0,
             Err(refusal) => {

@@ -40,10 +40,20 @@ impl Consumer for QueueConsumer {
 
     fn poll_take(&mut self, cx: &mut Context<'_>, deliveries: &mut Vec<Delivery>) -> Poll<Taken> {
         let synced = self.queue.store.durable();
-        self.queue.update(|state, effects| state.take(self.seat, synced, cx.waker(), deliveries, effects)).0
+        let before = deliveries.len();
+        let (taken, _) = self
+            .queue
+            .update(|state, effects| state.take(self.seat, synced, cx.waker(), deliveries, effects));
+        if deliveries.len() > before {
+            self.queue.trace(format_args!("delivered {}", deliveries.len() - before));
+        }
+        taken
     }
 
     fn settle(&mut self, numbers: &[Position], outcome: Outcome) -> Position {
+        if !numbers.is_empty() {
+            self.queue.trace(format_args!("settled {}: {outcome:?}", numbers.len()));
+        }
         self.queue.update(|state, effects| state.settle(self.seat, numbers, &outcome, effects)).1
     }
 
@@ -55,6 +65,7 @@ impl Consumer for QueueConsumer {
 
 impl Drop for QueueConsumer {
     fn drop(&mut self) {
+        self.queue.trace(format_args!("a consumer has left; what it had not settled comes back"));
         self.queue.update(|state, effects| state.detach(self.seat, effects));
     }
 }
@@ -70,6 +81,7 @@ pub(crate) struct HeldDeliveries {
 impl HeldDeliveries {
     pub fn abandon(mut self) {
         let numbers = std::mem::take(&mut self.numbers);
+        self.queue.trace(format_args!("settled {} of a lost transaction: Abandoned", numbers.len()));
         self.queue.update(|state, effects| {
             self.seats.iter().for_each(|&seat| state.excuse(seat));
             state.settle_held(&numbers, &Outcome::Abandoned, effects);
@@ -82,6 +94,7 @@ impl Held for HeldDeliveries {}
 impl Drop for HeldDeliveries {
     fn drop(&mut self) {
         if !self.numbers.is_empty() {
+            self.queue.trace(format_args!("settled {} by a rollback: Failed", self.numbers.len()));
             self.queue.update(|state, effects| state.settle_held(&self.numbers, &Outcome::Failed, effects));
         }
     }

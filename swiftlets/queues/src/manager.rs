@@ -195,7 +195,9 @@ impl Manager {
         if let Some(definition) = catalog::define(id, &role, configured) {
             self.store.commit(vec![definition]);
         }
-        self.register(id, role, policy, &[], Position(0))
+        let queue = self.register(id, role, policy, &[], Position(0));
+        queue.trace(format_args!("created"));
+        queue
     }
 
     fn register(
@@ -234,6 +236,7 @@ impl Manager {
                 effects.changes.extend(catalog::undefine(queue.id));
             }
             state.delete(effects);
+            queue.trace(format_args!("deleted"));
             self.by_id.remove(&queue.id);
             if let Some(name) = queue.name() {
                 self.by_name.remove(name);

@@ -1,10 +1,11 @@
 //! Drives one queue's state machine: locks it, and performs its effects.
 
+use std::fmt;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use apus_kernel::Context;
 use apus_kernel::services::{Position, QueueId, SlowSubscriber, Store};
+use apus_kernel::{Context, Space};
 use apus_message::{QueueName, Timestamp};
 use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
@@ -61,6 +62,10 @@ impl Queue {
         }
     }
 
+    pub fn trace(&self, event: fmt::Arguments<'_>) {
+        self.context.tracer().event(Space::Queue, self.label(), event);
+    }
+
     /// Runs one step. Also returns the position of what it committed, or zero.
     pub fn update<R>(
         self: &Arc<Self>,
@@ -85,6 +90,9 @@ impl Queue {
         }
         self.start_chores(&mut locked);
         drop(locked);
+        for (reason, messages) in &drops {
+            self.trace(format_args!("dropped {messages}: {}", reason.as_str()));
+        }
         drops.into_iter().for_each(|(reason, messages)| self.context.drops().add(reason, messages));
         wakes.into_iter().for_each(|(position, waker)| self.store.wake_when_durable(position, waker));
         position

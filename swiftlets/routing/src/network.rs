@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use apus_kernel::Context;
 use apus_kernel::facts::{InterestChanged, Notice, RouteUp};
 use apus_kernel::services::{LOOKUP_TOPIC, Queues};
+use apus_kernel::{Context, Space};
 use apus_message::{NameError, RouterName};
 use apus_proto::route as wire;
 use parking_lot::Mutex;
@@ -135,6 +135,7 @@ impl Network {
             self.queues.invalidate();
         }
         for router in routers {
+            self.trace_route(&router, best(&router));
             match best(&router) {
                 Some(route) => {
                     let notices =
@@ -147,6 +148,20 @@ impl Network {
                 }
                 None => self.context.bus().retract::<RouteUp>(router.as_str()),
             }
+        }
+    }
+
+    fn trace_route(&self, router: &RouterName, route: Option<&Arc<Route>>) {
+        let trace = |event: &str| {
+            self.context.tracer().event(Space::Routing, router.as_str(), format_args!("{event}"))
+        };
+        match route {
+            _ if !self.context.tracer().is_on(Space::Routing) => {}
+            Some(route) => {
+                let path: Vec<_> = route.path.iter().map(RouterName::as_str).collect();
+                trace(&format!("route is {}, at cost {}", path.join(" > "), route.cost));
+            }
+            None => trace("route is gone"),
         }
     }
 

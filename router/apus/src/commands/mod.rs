@@ -4,15 +4,18 @@ pub mod check;
 mod connect;
 pub mod demo;
 pub mod forget;
+pub mod jndi;
 mod lines;
 pub mod lookup;
 pub mod output;
 pub mod receive;
 mod render;
+mod report;
 pub mod run;
 pub mod send;
 pub mod show;
 mod signals;
+pub mod trace;
 
 /// An error is printed, and ends the process with status 1.
 pub type Outcome<T = ()> = Result<T, apus_kernel::BoxError>;

@@ -64,8 +64,10 @@ pub async fn execute(arguments: Arguments) -> Outcome {
 fn start_logging() -> Outcome {
     let filter =
         EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).with_env_var("APUS_LOG");
+    let filter = filter.from_env().map_err(|error| format!("APUS_LOG: {error}"))?;
     tracing_subscriber::fmt()
-        .with_env_filter(filter.from_env().map_err(|error| format!("APUS_LOG: {error}"))?)
+        // Trace spaces have switches of their own, which the log level must not overrule.
+        .with_env_filter(filter.add_directive("apus_trace=info".parse()?))
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)

@@ -1,12 +1,11 @@
-//! `apus show`. The table and the JSON are made from the same rows.
-
-use std::collections::BTreeMap;
+//! `apus show`.
 
 use apus_client::Client;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::Outcome;
 use super::connect::Connect;
-use super::{Outcome, output};
+use super::report::Report;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,107 +29,84 @@ enum Subject {
     Lanes,
     /// The messages that it has discarded since it started, by reason
     Drops,
-}
-
-struct Report {
-    columns: Vec<&'static str>,
-    rows: Vec<Vec<Value>>,
+    /// The directories and files to which it copies its JNDI names
+    Replications,
+    /// The trace spaces, and which of them are on
+    Traces,
 }
 
 pub async fn execute(Arguments { subject, json, connect }: Arguments) -> Outcome {
-    let report = Report::fetch(&connect.client(), subject).await?;
-    output::result(if json { report.to_json()? } else { report.to_table() })
+    fetch(&connect.client(), subject).await?.print(json)
 }
 
-impl Report {
-    fn new<T, const N: usize>(columns: [&'static str; N], items: Vec<T>, row: fn(T) -> [Value; N]) -> Self {
-        Self { columns: columns.into(), rows: items.into_iter().map(|item| row(item).into()).collect() }
-    }
-
-    async fn fetch(client: &Client, subject: Subject) -> Outcome<Self> {
-        Ok(match subject {
-            Subject::Queues => {
-                let columns = ["name", "messages", "bytes", "in_flight", "consumers", "full"];
-                Self::new(columns, client.queues().await?, |it| {
-                    [
-                        json!(it.name),
-                        json!(it.messages),
-                        json!(it.bytes),
-                        json!(it.in_flight),
-                        json!(it.consumers),
-                        json!(it.full),
-                    ]
-                })
-            }
-            Subject::Routers => {
-                let columns = ["name", "reachable", "path", "cost", "static"];
-                Self::new(columns, client.routers().await?, |it| {
-                    [
-                        json!(it.name),
-                        json!(it.reachable),
-                        json!(it.path),
-                        json!(it.cost),
-                        json!(it.has_static_route),
-                    ]
-                })
-            }
-            Subject::Connectors => {
-                let columns = ["name", "url", "peer", "error"];
-                Self::new(columns, client.connectors().await?, |it| {
-                    [json!(it.name), json!(it.url), json!(it.peer), json!(it.error)]
-                })
-            }
-            Subject::Lanes => {
-                let columns = ["target", "queue", "persistent", "messages", "bytes", "waiting_for"];
-                Self::new(columns, client.lanes().await?, |it| {
-                    [
-                        json!(it.target),
-                        json!(it.queue),
-                        json!(it.persistent),
-                        json!(it.messages),
-                        json!(it.bytes),
-                        json!(it.waiting_for),
-                    ]
-                })
-            }
-            Subject::Drops => {
-                let columns = ["reason", "messages"];
-                Self::new(columns, client.drops().await?, |it| [json!(it.reason), json!(it.messages)])
-            }
-        })
-    }
-
-    fn to_json(&self) -> serde_json::Result<String> {
-        let objects: Vec<BTreeMap<_, _>> =
-            self.rows.iter().map(|row| self.columns.iter().zip(row).collect()).collect();
-        serde_json::to_string(&objects)
-    }
-
-    fn to_table(&self) -> String {
-        let mut lines = vec![String::new(); self.rows.len() + 1];
-        for (index, name) in self.columns.iter().enumerate() {
-            let values = self.rows.iter().map(|row| &row[index]);
-            let is_numeric = values.clone().any(Value::is_number);
-            let heading = name.to_uppercase().replace('_', "-");
-            let cells: Vec<_> = std::iter::once(heading).chain(values.map(cell)).collect();
-            let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or_default();
-            for (line, cell) in lines.iter_mut().zip(cells) {
-                let padding = " ".repeat(width - cell.chars().count());
-                *line +=
-                    &if is_numeric { format!("{padding}{cell}  ") } else { format!("{cell}{padding}  ") };
-            }
+async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
+    Ok(match subject {
+        Subject::Queues => {
+            let columns = ["name", "messages", "bytes", "in_flight", "consumers", "full"];
+            Report::new(columns, client.queues().await?, |it| {
+                [
+                    json!(it.name),
+                    json!(it.messages),
+                    json!(it.bytes),
+                    json!(it.in_flight),
+                    json!(it.consumers),
+                    json!(it.full),
+                ]
+            })
         }
-        lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
-    }
-}
-
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Bool(true) => "yes".into(),
-        Value::Bool(false) => "no".into(),
-        Value::Number(number) => number.to_string(),
-        Value::String(text) => output::printable(text),
-        Value::Array(steps) if !steps.is_empty() => steps.iter().map(cell).collect::<Vec<_>>().join(" > "),
-        _ => "-".into(),
-    }
+        Subject::Routers => {
+            let columns = ["name", "reachable", "path", "cost", "static"];
+            Report::new(columns, client.routers().await?, |it| {
+                [
+                    json!(it.name),
+                    json!(it.reachable),
+                    json!(it.path),
+                    json!(it.cost),
+                    json!(it.has_static_route),
+                ]
+            })
+        }
+        Subject::Connectors => {
+            let columns = ["name", "url", "peer", "error"];
+            Report::new(columns, client.connectors().await?, |it| {
+                [json!(it.name), json!(it.url), json!(it.peer), json!(it.error)]
+            })
+        }
+        Subject::Lanes => {
+            let columns = ["target", "queue", "persistent", "messages", "bytes", "waiting_for"];
+            Report::new(columns, client.lanes().await?, |it| {
+                [
+                    json!(it.target),
+                    json!(it.queue),
+                    json!(it.persistent),
+                    json!(it.messages),
+                    json!(it.bytes),
+                    json!(it.waiting_for),
+                ]
+            })
+        }
+        Subject::Drops => {
+            let columns = ["reason", "messages"];
+            Report::new(columns, client.drops().await?, |it| [json!(it.reason), json!(it.messages)])
+        }
+        Subject::Replications => {
+            let columns = ["name", "target", "state", "entries", "last_error", "clashes"];
+            Report::new(columns, client.replications().await?, |it| {
+                [
+                    json!(it.name),
+                    json!(it.target),
+                    json!(it.state),
+                    json!(it.entries),
+                    json!(it.last_error),
+                    json!(it.clashes),
+                ]
+            })
+        }
+        Subject::Traces => {
+            let columns = ["space", "on", "filter", "set_by"];
+            Report::new(columns, client.traces().await?, |it| {
+                [json!(it.space), json!(it.filter.is_some()), json!(it.filter), json!(it.set_by)]
+            })
+        }
+    })
 }

@@ -9,7 +9,7 @@ use super::keys::Keys;
 use super::tree::Node;
 
 /// Keys whose meaning is settled, but which this release cannot act on. `*` is any name.
-const UNSUPPORTED: [&[&str]; 11] = [
+const UNSUPPORTED: [&[&str]; 10] = [
     &["tls"],
     &["management"],
     &["bridges"],
@@ -17,7 +17,6 @@ const UNSUPPORTED: [&[&str]; 11] = [
     &["grpc", "tls"],
     &["routing", "tls"],
     &["routing", "static-routes", "*", "via"],
-    &["jndi", "replications"],
     &["auth", "users"],
     &["auth", "groups"],
     &["auth", "routers"],
@@ -47,6 +46,9 @@ pub fn check(keys: &Keys) -> Result<(), Problem> {
     }
     check_listeners(keys)?;
     check_peers(keys)?;
+    for (name, replication) in &keys.jndi.replications {
+        replication.check().map_err(|problem| Problem::at(&["jndi", "replications", name], problem))?;
+    }
     keys.jndi.check().map_err(|(alias, problem)| Problem::at(&["jndi", "aliases", &alias], problem))
 }
 

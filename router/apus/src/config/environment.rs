@@ -19,7 +19,16 @@ pub fn expand(node: &mut Node) -> Result<(), Problem> {
                 if key.contains("${") {
                     return Err(Problem::at(&[key], "${...} works in values only, not in keys"));
                 }
-                expand(value).map_err(|problem| problem.under(key))?;
+                // What looks like a variable in the middle of a password may be a part of it.
+                let is_secret = key == "password"
+                    && matches!(&value.shape, Shape::Text(text) if text.rfind("${") != Some(0) || !text.ends_with('}'));
+                expand(value).map_err(|problem| match is_secret {
+                    true => Problem::at(
+                        &[key],
+                        "its ${...} names no variable that is set; write $${ for a plain ${",
+                    ),
+                    false => problem.under(key),
+                })?;
             }
         }
     }

@@ -4,10 +4,13 @@ use std::fmt;
 
 use serde::de::{Expected, Unexpected};
 
-use super::tree::{Node, Source};
+use super::tree::{Node, Shape, Source};
 use super::yaml;
 
 const MAX_SHOWN_CHARACTERS: usize = 600;
+const PASSWORD_FORM: &str = "expected a single value; put the password in quotes";
+const STRAY_TEXT: &str =
+    "this line has text that is no valid key; write `key: value`, with a password in quotes";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
@@ -66,8 +69,29 @@ impl Problem {
     }
 
     pub fn locate(self, root: &Node) -> ConfigError {
-        let node = self.path.iter().fold(root, |node, step| node.get(step).unwrap_or(node));
-        ConfigError::at(&node.source, &self.path, self.message)
+        let error = ConfigError::at(root.source_of(&self.path), &self.path, &self.message);
+        ConfigError { message: self.without_password(root).unwrap_or(error.message), ..error }
+    }
+
+    /// Other words for a problem whose own might quote a password. A slip of the pen can turn one into
+    /// a key, or into the value of another key nearby.
+    fn without_password(&self, root: &Node) -> Option<String> {
+        let password = self.path.iter().position(|step| step.to_lowercase().contains("password"));
+        let in_replication = matches!(&self.path[..], [_, second, _, ..] if second == "replications");
+        if password.is_none() && !in_replication {
+            return None;
+        }
+        let node = self.path.iter().try_fold(root, |node, step| node.get(step))?;
+        let (key, parents) = self.path.split_last()?;
+        let is_stray = matches!(node.shape, Shape::Empty) && self.message.starts_with("unknown key");
+        let (shown, problem) = match password {
+            Some(step) if step < parents.len() && self.path[step] == "password" => {
+                (&self.path[..=step], PASSWORD_FORM)
+            }
+            _ if is_stray || key.contains("${") => (parents, STRAY_TEXT),
+            _ => (&self.path[..], self.message.split_once(", found \"")?.0),
+        };
+        Some(format!("`{}`: {problem}", shown.join(".")))
     }
 }
 
@@ -89,6 +113,8 @@ impl serde::de::Error for Problem {
         match found {
             Unexpected::Str(text) => Self::custom(format!("expected {expected}, found {text:?}")),
             Unexpected::Unsigned(0) => Self::custom("expected a number above zero"),
+            Unexpected::Seq => Self::custom(format!("expected {expected}, found a list")),
+            Unexpected::Unit => Self::custom(format!("expected {expected}, found nothing")),
             _ => Self::custom(format!("expected {expected}, found {found}")),
         }
     }

@@ -11,6 +11,7 @@ use apus_swiftlet_queues::QueuesSettings;
 use apus_swiftlet_routing::RoutingSettings;
 use apus_swiftlet_store::StoreSettings;
 use apus_swiftlet_topics::TopicsSettings;
+use apus_swiftlet_trace::TraceSettings;
 use serde::{Deserialize, Serialize, Serializer};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -46,6 +47,8 @@ pub struct Keys {
     pub routing: RoutingSettings,
     #[serde(default)]
     pub jndi: JndiSettings,
+    #[serde(default)]
+    pub trace: TraceSettings,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

@@ -64,7 +64,10 @@ impl Config {
         environment::expand(root)?;
         let mut keys = Keys::deserialize(&*root)?;
         checks::check(&keys)?;
-        keys.data_dir = root.get("data-dir").unwrap_or(root).source.directory.join(&keys.data_dir);
+        keys.data_dir = root.source_of(&["data-dir"]).directory.join(&keys.data_dir);
+        for (name, replication) in &mut keys.jndi.replications {
+            replication.anchor_paths(&root.source_of(&["jndi", "replications", name]).directory);
+        }
         Ok(keys)
     }
 
@@ -90,9 +93,10 @@ impl Config {
         .with(keys.jndi)
         .with(keys.amqp)
         .with(keys.grpc)
+        .with(keys.trace)
     }
 
-    /// The effective settings, as a file that means the same.
+    /// The effective settings, as a file that means the same but for its hidden passwords.
     pub fn to_yaml(&self) -> String {
         environment::escape(&yaml::print(&self.keys))
     }

@@ -6,8 +6,16 @@ use serde_json::Value;
 
 use super::keys::Keys;
 
-const RELOADABLE: [&str; 7] =
-    ["auto-create", "global", "queues", "topics", "jndi", "routing.connectors", "routing.static-routes"];
+const RELOADABLE: [&str; 8] = [
+    "auto-create",
+    "global",
+    "queues",
+    "topics",
+    "jndi",
+    "trace",
+    "routing.connectors",
+    "routing.static-routes",
+];
 
 /// The keys outside `RELOADABLE` that differ, so a new key needs a restart until it is listed.
 pub fn fixed_differences(old: &Keys, new: &Keys) -> Vec<String> {

@@ -76,6 +76,11 @@ impl Node {
         }
     }
 
+    /// The file that holds the key at `path`, or the nearest one above it.
+    pub fn source_of(&self, path: &[impl AsRef<str>]) -> &Source {
+        &path.iter().fold(self, |node, step| node.get(step.as_ref()).unwrap_or(node)).source
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = (&String, &Node)> {
         let entries = if let Shape::Map(entries) = &self.shape { Some(entries) } else { None };
         entries.into_iter().flatten()

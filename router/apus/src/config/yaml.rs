@@ -60,10 +60,19 @@ fn explain(source: &Source, error: &serde_yaml::Error) -> ConfigError {
         "; indent with spaces, not tabs"
     } else if written.contains("${") && !written.contains("\"${") {
         "; inside { } and [ ], a value with ${...} needs quotes"
+    } else if written.contains(": *") {
+        "; a value that begins with `*` needs quotes, unless it names an anchor"
     } else {
         ""
     };
-    ConfigError::new(&source.name, line, format!("{error}{hint}"))
+    let cause = match error.to_string() {
+        // The library quotes a value that does not fit its tag.
+        cause if written.contains("password") && written.contains('!') && cause.contains('"') => {
+            "a value does not fit its YAML tag; put a password in quotes".into()
+        }
+        cause => cause,
+    };
+    ConfigError::new(&source.name, line, format!("{cause}{hint}"))
 }
 
 /// `<<: *name` adds the keys that a map does not have itself.

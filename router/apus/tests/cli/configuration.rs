@@ -155,7 +155,6 @@ fn keys_of_later_releases_are_not_called_unknown() {
         "bridges: { local: [] }",
         "amqp: { tls: true }",
         "auth: { users: { till: { password: '${NOT_SET_ANYWHERE}' } } }",
-        "jndi: { replications: { corp: {} } }",
         "routing: { static-routes: { shop9: { via: shop1 } } }",
     ] {
         let error = Config::from_text(&format!("router: hq\n{keys}"), Path::new(".")).expect_err(keys);
@@ -212,4 +211,83 @@ fn variables_fill_in_values_of_any_type() {
     }
     check(&[("a.yaml", text)], &[("NAME", "a"), ("AUTO", "true")])
         .fails(1, &["a.yaml:6:", "`MOST` is not set"]);
+}
+
+#[test]
+fn aliases_have_two_forms_and_factory_options_any_scalar() {
+    let printed = effective(
+        "router: hq\ntrace: { jndi: 'mail*' }\njndi:\n  aliases: { 007: 008, mail: { to: out@far, shared: true } }\n  \
+         connection-factories: { F: { options: { jms.prefetchPolicy.all: 10, jms.forceSyncSend: true } } }",
+    );
+    for part in
+        ["'008'", "shared: true", "jms.prefetchPolicy.all: '10'", "jms.forceSyncSend: 'true'", "jndi: mail*"]
+    {
+        assert!(printed.contains(part), "{part} is not in {printed}");
+    }
+    assert_eq!(effective(&printed), printed);
+}
+
+#[test]
+fn mistakes_in_names_replications_and_traces_are_located() {
+    for (keys, phrase) in [
+        ("jndi: { aliases: { a: { to: b, shard: true } } }", "nearest valid key is `shared`"),
+        (
+            "jndi: { aliases: { a: { to: b, shared: maybe } } }",
+            "`jndi.aliases.a.shared`: expected true or false",
+        ),
+        ("jndi: { aliases: { a: { shared: true } } }", "the key `to` is missing"),
+        (
+            "jndi: { aliases: { a: [b] } }",
+            "`jndi.aliases.a`: expected an address, or a map with `to` and `shared`, found a list",
+        ),
+        ("jndi: { aliases: { a: } }", "found nothing"),
+        ("jndi: { connection-factories: { F: { options: { jms.a: [1] } } } }", "expected a single value"),
+        (
+            "jndi: { replications: { corp: { enabled: true } } }",
+            "`jndi.replications.corp`: give either `url`",
+        ),
+        ("trace: { queues: '*' }", "nearest valid key is `queue`"),
+        ("trace: { jndi: true }", "expected a name filter"),
+        ("trace: { jndi: * }", "needs quotes"),
+    ] {
+        let files = [("hq.yaml", "router: hq\ninclude: [more.yaml]"), ("more.yaml", &format!("\n\n{keys}"))];
+        check(&files, &[]).fails(1, &["more.yaml:3: ", phrase]);
+    }
+}
+
+#[test]
+fn a_password_is_neither_printed_nor_quoted_in_an_error() {
+    let with = |replication: &str| {
+        let file = format!("router: hq\njndi:\n  replications:\n    {replication}");
+        check(&[("hq.yaml", &file)], &[("SECRET", "s3cret")])
+    };
+    let corp =
+        |password: &str| format!("corp: {{ url: 'ldap://127.0.0.1/dc=org', bind-dn: cn=a, {password} }}");
+    for password in ["password: s3cret", "password: '${SECRET}'"] {
+        let printed = with(&corp(password)).succeeds();
+        assert!(printed.contains("password: (hidden)") && !printed.contains("s3cret"), "{printed}");
+    }
+    with(&corp("password: '${UNSET}'")).fails(1, &["`UNSET` is not set"]);
+
+    let slips = [
+        "password:s3cret",
+        "password s3cret",
+        "password: a,s3cret",
+        "password: [s3cret]",
+        "password: {s3cret}",
+        "password: {s3cret: '${'}",
+        "password: 'a${s3cret}'",
+        "password: *s3cret",
+        "password: !s3cret",
+        "password: !!int s3cret",
+        "password: 's3cret",
+        "pasword: s3cret",
+    ];
+    let misplaced =
+        ["password: s3cret", "corp: password=s3cret", "corp: { url: 'ldap://a:s3cret@127.0.0.1' }"];
+    for replication in slips.map(corp).into_iter().chain(misplaced.map(String::from)) {
+        let ended = with(&replication);
+        assert!(!ended.stderr.contains("s3cret"), "{replication}: {ended:?}");
+        ended.fails(1, &["hq.yaml:4: "]);
+    }
 }

@@ -155,6 +155,24 @@ impl Router {
         Self { process, config, ready, directory, _reservation: reservation }
     }
 
+    /// Routers `hq` and `shop`, once each has a route to the other.
+    pub fn linked(hq_keys: &str, shop_keys: &str) -> (Self, Self) {
+        let hq = Self::start("hq", &format!("routing: {{ listen: 127.0.0.1:0 }}\n{hq_keys}"));
+        let connector = format!("routing: {{ connectors: {{ up: {{ url: '{}' }} }} }}", hq.url("routing"));
+        let shop = Self::start("shop", &format!("{connector}\n{shop_keys}"));
+        for router in [&hq, &shop] {
+            eventually("the link", || router.json(&["show", "routers"])[0]["reachable"] == true);
+        }
+        (hq, shop)
+    }
+
+    /// Like `restart`, for a level at which the router does not say that it is ready.
+    pub fn restart_with_log_level(&mut self, level: &str) {
+        self.process.wait();
+        self.process = Process::start(apus(&["run", "--config"]).arg(&self.config).env("APUS_LOG", level));
+        eventually("the gRPC port", || self.run(&["show", "queues"]).code == Some(0));
+    }
+
     /// Starts it again on the same gRPC port, after it has ended.
     pub fn restart(&mut self) {
         self.process.wait();

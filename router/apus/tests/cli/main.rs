@@ -5,5 +5,7 @@ mod configuration;
 mod demo;
 mod harness;
 mod messages;
+mod names;
 mod reports;
 mod running;
+mod trace;

@@ -50,6 +50,11 @@ impl InboundLanes {
     }
 
     pub fn receive(self: &Arc<Self>, key: LaneKey, batch: Batch) {
+        let (pieces, attempt) = (batch.pieces.len(), batch.attempt);
+        key.trace(
+            &self.network.context,
+            format_args!("received a batch of {pieces}, of attempt {attempt:x}"),
+        );
         let Lanes { active, resting } = &mut *self.lanes.lock();
         if active.len() >= MAX_ACTIVE_LANES && !active.contains_key(&key) {
             return;
@@ -98,6 +103,12 @@ impl InboundLanes {
         let mut state = lane.state.lock();
         if let Some(path) = path.filter(|_| state.receipt_due) {
             let receipt = Receipt { lane: key.to_wire(), ..state.receipt() };
+            match receipt.gap {
+                Some(attempt) => {
+                    key.trace(&self.network.context, format_args!("reported a gap in attempt {attempt:x}"))
+                }
+                None => key.trace(&self.network.context, format_args!("sent a receipt")),
+            }
             path.link.post(self.network.packet(&key.router, Kind::Receipt(receipt)));
         }
         !state.receipt_due

@@ -16,6 +16,7 @@ mod tests;
 
 use std::fmt;
 
+use apus_kernel::{Context, Space};
 use apus_message::{NameError, QueueName, RouterName};
 use apus_proto::route as wire;
 
@@ -52,6 +53,10 @@ impl LaneKey {
 
     fn queue_or_blank(&self) -> &str {
         self.queue.as_ref().map_or("", QueueName::as_str)
+    }
+
+    fn trace(&self, context: &Context, event: fmt::Arguments<'_>) {
+        context.tracer().event(Space::Routing, self.router.as_str(), format_args!("lane {self}: {event}"));
     }
 
     fn to_wire(&self) -> Option<wire::Lane> {

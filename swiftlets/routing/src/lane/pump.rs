@@ -1,6 +1,7 @@
 //! Drives the origin's side of one lane: waits for a path, sends from the oldest message, and starts
 //! over on a gap or a new path.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,10 +46,12 @@ pub(super) async fn run(
         let Some(mut consumer) = pump.lanes.queues.consume_internal(queue) else { return };
         // Random, so that a gap reported to an earlier lane or run is not taken for this one's.
         let mut sending = Sending::new(fastrand::u64(..));
+        pump.trace(format_args!("attempt {:x} begins, by way of `{}`", sending.attempt, path.link.peer.name));
         if pump.attempt(&path, &mut *consumer, &mut sending).await.is_err() {
             return;
         }
         let (in_doubt, unsent) = sending.abandon();
+        pump.trace(format_args!("the attempt ends, with {} in doubt", in_doubt.len()));
         let lost = Outcome::Dropped(DropReason::NonPersistentInTransit);
         consumer.settle(&in_doubt, if pump.key.persistent { Outcome::Released } else { lost });
         consumer.settle(&unsent, Outcome::Released);
@@ -56,6 +59,10 @@ pub(super) async fn run(
 }
 
 impl Pump {
+    fn trace(&self, event: fmt::Arguments<'_>) {
+        self.key.trace(&self.lanes.network.context, event);
+    }
+
     async fn path(&mut self) -> Result<Path, Gone> {
         let mut linger = Some(Instant::now() + LINGER);
         loop {
@@ -102,9 +109,15 @@ impl Pump {
                 changed = self.receipts.changed() => {
                     changed.map_err(|_| Gone)?;
                     let receipt = self.receipts.borrow_and_update().clone();
-                    consumer.settle(&sending.acknowledge(&receipt, &self.lanes.epochs), Outcome::Accepted);
+                    let acknowledged = sending.acknowledge(&receipt, &self.lanes.epochs);
+                    self.trace(format_args!("a receipt acknowledges {}", acknowledged.len()));
+                    if let Some(cause) = &receipt.blocked {
+                        self.trace(format_args!("the target holds back: {cause}"));
+                    }
+                    consumer.settle(&acknowledged, Outcome::Accepted);
                     held_back &= receipt.blocked.is_some();
                     if receipt.gap == Some(sending.attempt) {
+                        self.trace(format_args!("the target reports a gap in attempt {:x}", sending.attempt));
                         return Ok(());
                     }
                     last_event = Instant::now();
@@ -127,6 +140,7 @@ impl Pump {
                     // The link has ended, and is about to leave the view.
                     let Ok(reserved) = reserved else { return self.view.changed().await.map_err(|_| Gone) };
                     let batch = Batch { lane: self.key.to_wire(), ..sending.next_batch(&self.lanes.epochs) };
+                    self.trace(format_args!("sent a batch of {}", batch.pieces.len()));
                     reserved.send(self.lanes.network.packet(&self.key.router, Kind::Batch(batch)));
                     room.set(path.link.batches.reserve());
                     (wants_probe, last_event) = (false, Instant::now());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::services::ConnectorStatus;
-use apus_kernel::{BoxError, Span};
+use apus_kernel::{BoxError, Space, Span};
 use apus_message::RouterName;
 use apus_proto::route::Hello;
 use apus_proto::route::routing_client::RoutingClient;
@@ -75,6 +75,11 @@ impl Connector {
         loop {
             let end = self.link(&routing).await;
             let (End::Refused(why) | End::Broken(why)) = &end;
+            routing.context.tracer().event(
+                Space::Routing,
+                &self.label,
+                format_args!("the connector will dial again: {why}"),
+            );
             let before = std::mem::replace(&mut *self.state.lock(), Err(why.clone()));
             if before.as_ref() != Err(why) {
                 let (label, address) = (&self.label, self.settings.url.host_and_port());

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use apus_kernel::Space;
 use apus_message::RouterName;
 use apus_proto::route::frame::Kind;
 use apus_proto::route::{Frame, Goodbye, Hello, Ping};
@@ -76,7 +77,14 @@ impl Session {
             Err(end) => return end,
         };
         let link = &admitted.1;
-        tokio::select! {
+        let (tracer, peer) = (routing.context.tracer(), link.peer.name.as_str());
+        let side = if dialled_here { "here" } else { "there" };
+        tracer.event(
+            Space::Routing,
+            peer,
+            format_args!("link admitted, dialled {side}, at cost {}", link.peer.cost),
+        );
+        let end = tokio::select! {
             biased;
             // The task is about to be dropped, and the link's end is no news.
             () = routing.context.stopping().cancelled() => std::future::pending().await,
@@ -84,7 +92,10 @@ impl Session {
             end = read(routing, link, &mut self.inbound, on_up) => end,
             // The reader learns why the connection has gone.
             () = async { write(routing, link, outbox, &self.outbound).await; std::future::pending().await } => unreachable!(),
-        }
+        };
+        let (End::Refused(why) | End::Broken(why)) = &end;
+        tracer.event(Space::Routing, peer, format_args!("link ended: {why}"));
+        end
     }
 
     async fn admit<'a>(
