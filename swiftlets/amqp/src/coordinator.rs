@@ -10,7 +10,7 @@ use apus_kernel::services::Position;
 use apus_message::Message;
 
 use crate::client::{Client, Errand};
-use crate::errors::{ends_link, refused, unsupported};
+use crate::errors::{ends_link, link_ended, refused, unsupported};
 use crate::transactions::OpenTransaction;
 
 const LOCAL: &str = "amqp:local-transactions";
@@ -139,7 +139,10 @@ impl Client {
         outcome: Option<Outcome>,
     ) {
         self.outlets.settle_run(&mut self.engine, &mut self.ledger);
-        let Some((held, meaning)) = self.outlets.hold(link, number, outcome.as_ref()) else { return };
+        let Some((held, meaning)) = self.outlets.hold(link, number, outcome.as_ref()) else {
+            self.transactions.fail(id, &link_ended());
+            return;
+        };
         match self.transactions.get(id) {
             Ok(transaction) => {
                 transaction.work.settle(held, meaning);

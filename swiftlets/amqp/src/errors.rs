@@ -29,7 +29,7 @@ pub fn ends_link(error: &Error) -> bool {
 }
 
 pub fn link_ended() -> Error {
-    Error::new(condition::ILLEGAL_STATE, "a message was sent on a link that the router had closed")
+    Error::new(condition::ILLEGAL_STATE, "the router had closed a link that a message was on")
 }
 
 pub fn unsupported(feature: &str) -> Error {

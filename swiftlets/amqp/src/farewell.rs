@@ -9,7 +9,7 @@ use apus_amqp::{Error, LinkId, SessionId};
 use apus_kernel::services::StoreError;
 
 use crate::client::Client;
-use crate::errors::refused;
+use crate::errors::{link_ended, refused};
 
 /// `clean` means that the client has asked for it, and named no error.
 pub enum Farewell {
@@ -60,7 +60,11 @@ impl Client {
             // Qpid JMS has given an outcome to all that the application has seen. It releases its prefetch
             // only after our answer, or never, although the default outcome that it names is a failure.
             let only_prefetched = self.is_qpid_jms && farewell.is_clean() && !self.has_hung_up;
-            self.outlets.remove(ends, only_prefetched, engine, ledger);
+            let took_back = self.outlets.remove(ends, only_prefetched, engine, ledger);
+            if took_back && matches!(farewell, Farewell::Fault(_)) {
+                // The application may be working on one of those, and would commit without its input.
+                self.transactions.fail_all(&link_ended());
+            }
             for (link, durable) in self.durable_links.extract_if(.., |link, _| ends(*link)) {
                 if matches!(farewell, Farewell::Link { closed: true, .. }) {
                     match self.shared.topics.unsubscribe(&durable.name) {

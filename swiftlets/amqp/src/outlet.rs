@@ -61,18 +61,20 @@ impl Outlets {
     }
 
     /// Ends links. What the client cannot have seen goes back as it was, and with `only_prefetched` all does.
+    /// Says whether anything was taken back that the client may have seen.
     pub fn remove(
         &mut self,
         ends: impl Fn(LinkId) -> bool,
         only_prefetched: bool,
         engine: &mut Connection,
         ledger: &mut Ledger,
-    ) {
+    ) -> bool {
         self.settle_run(engine, ledger);
         if !self.links.keys().any(|link| ends(*link)) {
-            return;
+            return false;
         }
         let mut abandoned = engine.abandon(&ends);
+        let took_back = abandoned.values().any(|unsettled| !unsettled.written.is_empty());
         for (link, mut outlet) in self.links.extract_if(.., |link, _| ends(*link)) {
             let unsettled = abandoned.remove(&link).unwrap_or_default();
             let of_written = match outlet.default_outcome {
@@ -87,6 +89,7 @@ impl Outlets {
                 ledger.note(outlet.consumer.settle(&numbers, outcome));
             }
         }
+        took_back
     }
 
     /// Notes an outcome. It takes effect with the next that differs, or with `settle_run`.

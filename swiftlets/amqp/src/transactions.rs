@@ -93,6 +93,10 @@ impl Transactions {
         self.get(id).map(|transaction| _ = transaction.failure.get_or_insert_with(|| error.clone())).is_ok()
     }
 
+    pub fn fail_all(&mut self, error: &Error) {
+        self.open.values_mut().for_each(|open| _ = open.failure.get_or_insert_with(|| error.clone()));
+    }
+
     /// Rolls back what was declared on links that end.
     pub fn remove(&mut self, ends: impl Fn(LinkId) -> bool, engine: &mut Connection) {
         for (_, transaction) in self.open.extract_if(.., |_, transaction| ends(transaction.coordinator)) {

@@ -285,3 +285,21 @@ fn open_transactions_are_limited() {
     peer.discharge(coordinator, ids[0], ROLLBACK);
     assert!(!ids.contains(&peer.declare(coordinator)));
 }
+
+#[test]
+fn a_transaction_cannot_commit_once_its_input_has_been_taken_back() {
+    let router = Router::start(
+        "queues: { out: {} }\ntopics: { sales: { max-messages: 2, slow-subscriber: disconnect } }",
+    );
+    let mut peer = Peer::connect(&router);
+    let (coordinator, out, input) = (peer.coordinator(), peer.sender("out"), peer.receiver("sales", 1));
+    let id = peer.declare(coordinator);
+    Peer::connect(&router).fill("sales", [text("first")]);
+    peer.receive();
+    Peer::connect(&router).fill("sales", (0..5).map(text));
+    assert!(peer.detached(input).is_some());
+
+    peer.send_in(id, out, true, text("result"));
+    assert_ne!(peer.discharge(coordinator, id, COMMIT), Outcome::Accepted);
+    assert_eq!(router.depth("out"), 0);
+}

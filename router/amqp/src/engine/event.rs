@@ -43,6 +43,7 @@ pub enum Event<'a> {
         payload: Result<Cow<'a, [u8]>, Error>,
     },
     /// A message has crossed our detach of its link, and its sender awaits no answer or has a transaction.
+    /// Or a transaction has given an outcome to a delivery that we have taken back.
     Missed { settled: bool, transaction: Option<TransactionId> },
     /// The end of a message that was passed to `send` with this token. One that was sent settled is
     /// `Accepted` once it is written, and one whose credit was withdrawn in time is `Released`.

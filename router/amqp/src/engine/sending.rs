@@ -228,6 +228,7 @@ impl Connection {
             false if last.wrapping_sub(first).cast_signed() > 0 => [Some(first..=u32::MAX), Some(0..=last)],
             false => return,
         };
+        let before = self.events.len();
         for range in ranges.into_iter().flatten() {
             for (delivery_id, Sent { link, token, .. }) in session.unsettled.extract_if(range, |_, _| true) {
                 self.links.entry(link).and_modify(|link| link.unsettled -= 1);
@@ -241,6 +242,9 @@ impl Connection {
                     receipt,
                 });
             }
+        }
+        if self.events.len() == before && state.transaction.is_some() {
+            self.events.push_back(Event::Missed { settled: false, transaction: state.transaction });
         }
     }
 }
