@@ -256,3 +256,18 @@ def test_a_message_beyond_the_size_limit_is_refused_and_others_still_pass(networ
     sender.send(Message(body="small", durable=True))
     assert hq.receive("orders", 1) == ["small"]
     assert_nothing_left(hq)
+
+
+def test_a_resend_is_discarded_but_a_message_that_is_sent_on_and_back_is_not(network):
+    hq = network.router("hq", queues={"orders": {}, "retry": {}}).start()
+    connection = network.proton(hq)
+    orders, retry = connection.create_sender("orders"), connection.create_sender("retry")
+    for _ in range(2):
+        orders.send(Message(id="order-17", body="tea", durable=True))
+    assert hq.queue("orders")["messages"] == 1
+
+    from_orders = connection.create_receiver("orders")
+    retry.send(take(from_orders))
+    orders.send(take(connection.create_receiver("retry")))
+
+    assert take(from_orders).id == "order-17"

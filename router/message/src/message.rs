@@ -27,6 +27,7 @@ pub struct Envelope {
     pub priority: u8,
     pub expires_at: Option<Timestamp>,
     /// Earlier deliveries that failed or may have. Above zero, the message counts as redelivered.
+    /// On its way in, above zero means that a client has received it and is sending it on.
     pub delivery_count: u32,
     /// The topic it was published to. The send path sets it, as all topics share one lane.
     pub topic: Option<Arc<str>>,

@@ -14,8 +14,9 @@ use crate::{ContentError, Envelope, Kind, Message, Timestamp};
 
 impl Message {
     /// Checks the structure of a producer's message, but not the inside of its body. The header goes into
-    /// the envelope, and the earlier of `ttl` and `absolute-expiry-time` becomes the expiry. The delivery
-    /// count starts at zero whatever the header says, since it counts deliveries from the next queue.
+    /// the envelope, and the earlier of `ttl` and `absolute-expiry-time` becomes the expiry. A header
+    /// that was written for a delivery shows that the client is sending the message on: that gives a
+    /// delivery count of one.
     ///
     /// An owned payload is kept rather than copied.
     pub fn from_payload(payload: Cow<'_, [u8]>, now: Timestamp) -> Result<Message, ContentError> {
@@ -39,7 +40,7 @@ impl Message {
             .flag(persistent)
             .optional((priority != Envelope::DEFAULT_PRIORITY).then_some(priority))
             .optional(ttl)
-            .skip(1)
+            .flag(delivery_count == 0)
             .optional((delivery_count > 0).then_some(delivery_count))
             .finish();
     }
@@ -83,6 +84,9 @@ fn read_envelope(payload: &[u8], now: Timestamp) -> Result<(Envelope, usize), De
                 envelope.priority = fields.field(Item::unsigned)?.unwrap_or(Envelope::DEFAULT_PRIORITY);
                 let ttl = fields.field(Item::unsigned)?.filter(|&millis| millis > 0);
                 envelope.expires_at = ttl.map(|millis| now.after(Duration::from_millis(millis)));
+                let (first_acquirer, count) = (fields.flag()?, fields.field(Item::unsigned)?);
+                envelope.delivery_count =
+                    (first_acquirer || count.is_some_and(|count: u32| count > 0)).into();
             }
             PROPERTIES => {
                 let mut fields = section.value.list()?;

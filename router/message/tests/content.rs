@@ -75,7 +75,8 @@ fn the_header_goes_into_the_envelope_and_the_rest_is_kept_byte_for_byte() {
     let payload = [header(Value::Null), section(0x71, Value::Map(Vec::new())), kept.clone()].concat();
     for payload in [Cow::Borrowed(&payload[..]), Cow::Owned(payload.clone())] {
         let message = Message::from_payload(payload, NOW).unwrap();
-        assert_eq!(message.envelope, Envelope { priority: 9, ..Envelope::persistent() });
+        // The header has been through three deliveries, which makes this a message that is sent on.
+        assert_eq!(message.envelope, Envelope { priority: 9, delivery_count: 1, ..Envelope::persistent() });
         assert_eq!(message.sections, kept);
         assert_eq!((message.to(), message.to_kind()), (Some("orders"), Some(Kind::Topic)));
         assert_eq!(message.content().unwrap().body, Body::Bytes([&[1; 9000][..], b"2"].concat().into()));

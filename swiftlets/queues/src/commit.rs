@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use std::task::Waker;
 
-use apus_kernel::DropReason;
 use apus_kernel::services::{Accepted, Change, Commit, Origin, Outcome, Position, Refusal, StagedBody};
+use apus_kernel::{DropReason, Space};
 use apus_message::{Message, Selector, Timestamp};
 use parking_lot::MutexGuard;
 
@@ -83,7 +83,8 @@ impl Plan {
     }
 
     pub fn add(&mut self, route: &Route, mut message: Message, staged: Option<Arc<dyn StagedBody>>) {
-        message.envelope.delivery_count = 0;
+        // What has been delivered somewhere and is sent on is no resend, even if it has been here before.
+        let is_original = std::mem::take(&mut message.envelope.delivery_count) == 0;
         message.envelope.topic.clone_from(&route.topic);
         let start = self.copies.len();
         let takers = route
@@ -92,9 +93,10 @@ impl Plan {
             .filter(|(_, selector)| selector.iter().all(|selector| selector.matches(&message)));
         self.copies.extend(takers.map(|(queue, _)| (Self::index_of(&self.queues, queue), Storage::Memory)));
         let handling = message.handling();
-        let history = route.destination.zip(handling.message_id).map(|(destination, id)| {
-            (History { destination, stored: message.envelope.persistent }, destination.fingerprint(id))
-        });
+        let history =
+            route.destination.filter(|_| is_original).zip(handling.message_id).map(|(destination, id)| {
+                (History { destination, stored: message.envelope.persistent }, destination.fingerprint(id))
+            });
         let terms = Terms::of(&message, &handling);
         self.outgoing.push(Outgoing {
             message,
@@ -143,6 +145,7 @@ impl Plan {
             self.remember(duplicates, &mut commit);
         }
         for (held, outcome) in settlements {
+            held.queue.trace(format_args!("settled {} by a commit: {outcome:?}", held.numbers.len()));
             let Party { locked, effects, .. } = &mut parties[Self::index_of(&queues, &held.queue)];
             locked.state.settle_held(&std::mem::take(&mut held.numbers), outcome, effects);
             commit.append(&mut effects.changes);
@@ -177,7 +180,22 @@ impl Plan {
         for (queue, party) in queues.iter().zip(parties) {
             queue.finish(party.locked, party.effects);
         }
+        if manager.context.tracer().is_on(Space::Queue) {
+            self.trace_enqueues(&queues);
+        }
         Ok(Accepted { count: self.outgoing.len(), confirm_at })
+    }
+
+    fn trace_enqueues(&self, queues: &[Arc<Queue>]) {
+        let mut totals = vec![(0, 0); queues.len()];
+        for outgoing in self.outgoing.iter().filter(|outgoing| !outgoing.is_duplicate) {
+            for &(index, _) in &self.copies[outgoing.copies.clone()] {
+                totals[index] = (totals[index].0 + 1, totals[index].1 + outgoing.message.size());
+            }
+        }
+        for (queue, (messages, bytes)) in queues.iter().zip(totals).filter(|(_, total)| total.0 > 0) {
+            queue.trace(format_args!("enqueued {messages}, of {bytes} bytes"));
+        }
     }
 
     /// Cuts the plan down to what fits, marks its duplicates, and chooses where each copy is kept.

@@ -42,7 +42,8 @@ fn a_message_of_many_frames_passes_with_its_header_and_properties_after_any_logi
             let mut receiver = Receiver::attach(&mut session, "out", "orders").await.unwrap();
             let delivery = receiver.recv::<String>().await.unwrap();
             let got = delivery.message();
-            assert_eq!((&got.header, &got.properties), (&message.header, &message.properties));
+            let header = Header { first_acquirer: true, ..message.header.unwrap() };
+            assert_eq!((&got.header, &got.properties), (&Some(header), &message.properties));
             assert_eq!(got.application_properties, message.application_properties);
             assert!(got.body == message.body.0);
             receiver.accept(&delivery).await.unwrap();
