@@ -40,31 +40,38 @@ impl Catalog {
         let store = self.directory.context.service::<dyn Store>();
         let mut looked_up =
             store.records(LOOKED_UP).pop().and_then(|(_, names)| decode_names(names)).unwrap_or_default();
+        // Lookups run beside this loop, so that a frozen router holds up nothing but their result.
+        let (mut lookups, mut lookups_due) = (JoinSet::new(), true);
         loop {
             self.share();
             let mut unresolved = Vec::new();
             if self.objects.receiver_count() > 0 {
                 unresolved = self.publish(&looked_up);
-                let now = self.look_up(&unresolved, looked_up.clone()).await;
-                if now != looked_up {
-                    looked_up = now;
-                    let value = encode_names(looked_up.values().cloned().collect());
-                    store.commit(vec![Change::Put { key: LOOKED_UP.into(), value }]);
-                    self.publish(&looked_up);
-                }
             } else {
                 // A replication that is enabled later must not start from an old catalog.
                 self.objects.send_replace(None);
             }
+            let has_unresolved = !unresolved.is_empty();
+            if has_unresolved && lookups.is_empty() && std::mem::take(&mut lookups_due) {
+                lookups.spawn(Self::look_up(self.directory.clone(), unresolved, looked_up.clone()));
+            }
             tokio::time::sleep(REBUILD_PAUSE).await;
             tokio::select! {
+                Some(Ok(meanings)) = lookups.join_next() => {
+                    if std::mem::replace(&mut looked_up, meanings) != looked_up {
+                        let value = encode_names(looked_up.values().cloned().collect());
+                        store.commit(vec![Change::Put { key: LOOKED_UP.into(), value }]);
+                    }
+                    continue;
+                }
                 () = self.reconfigured.notified() => {}
                 () = queues.changed() => {}
                 () = topics.changed() => {}
                 () = factories.changed() => {}
                 () = routes.changed() => {}
-                () = tokio::time::sleep(REFRESH_INTERVAL), if !unresolved.is_empty() => {}
+                () = tokio::time::sleep(REFRESH_INTERVAL), if has_unresolved => {}
             }
+            lookups_due = true;
         }
     }
 
@@ -99,14 +106,14 @@ impl Catalog {
     }
 
     /// An alias keeps its last meaning unless every known router has said no.
-    async fn look_up(&self, aliases: &[String], mut before: Meanings) -> Meanings {
+    async fn look_up(directory: Arc<Directory>, aliases: Vec<String>, mut before: Meanings) -> Meanings {
         let mut lookups = JoinSet::new();
         for alias in aliases.iter().filter_map(|alias| alias.parse().ok()) {
-            let directory = self.directory.clone();
+            let directory = directory.clone();
             lookups.spawn(async move { (directory.look_up(&alias, directory.deadline()).await, alias.name) });
         }
         let answers = lookups.join_all().await;
-        let all_were_asked = self.directory.away().is_empty();
+        let all_were_asked = directory.away().is_empty();
         let meaning = |(answer, alias): (Answer, String)| match answer {
             Answer::Found(Binding { kind, address, router }) => {
                 let (name, kind, source) = (alias.clone(), kind.as_str().into(), source::ALIAS.into());

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use apus_kernel::facts::{RouteUp, RouterKnown};
-use apus_kernel::services::{LOOKUP_TOPIC, Listing, Origin, Refusal};
+use apus_kernel::services::{LOOKUP_TOPIC, Listing, MAX_ALIAS_DEPTH, Origin, Refusal};
 use apus_kernel::{BoxError, Context, Space};
 use apus_message::{Address, Kind, QueueName, RouterName};
 use tokio::time::{Instant, timeout_at};
@@ -14,7 +14,6 @@ use crate::fan_out::{FanOut, Standing};
 use crate::names::Names;
 use crate::protocol::{Answer, Binding, Request, status};
 use crate::questions::Questions;
-use crate::settings::MAX_ALIAS_DEPTH;
 
 pub(crate) struct Directory {
     pub context: Context,

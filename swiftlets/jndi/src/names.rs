@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use apus_kernel::facts::{ConnectionFactoryDeclared, QueueDeclared, TopicDeclared};
-use apus_kernel::services::{Aliases, LOOKUP_TOPIC, Origin, Registration, Topics};
+use apus_kernel::services::{Aliases, Creation, LOOKUP_TOPIC, Origin, Queues, Registration, Topics};
 use apus_kernel::{Bus, Context};
 use apus_message::{Address, Kind, RouterName};
 use parking_lot::RwLock;
@@ -33,6 +33,7 @@ pub(crate) mod source {
 pub(crate) struct Names {
     bus: Bus,
     here: RouterName,
+    queues: Arc<dyn Queues>,
     topics: Arc<dyn Topics>,
     pub settings: RwLock<JndiSettings>,
     pub bindings: Bindings,
@@ -44,6 +45,7 @@ impl Names {
         Self {
             bus: context.bus().clone(),
             here: context.router().clone(),
+            queues: context.service(),
             topics: context.service(),
             settings: RwLock::new(settings),
             bindings: Bindings::new(context),
@@ -72,25 +74,44 @@ impl Names {
         else {
             // Other routers have their own copies of what is shared, and its author's word is fresher.
             let is_shared_meant = asker == Origin::Local && address.router.is_none();
-            return own
-                .map(Answer::Found)
-                .or_else(|| self.shared.resolve(&address.name).filter(|_| is_shared_meant));
+            return own.map(Answer::Found).or_else(|| self.shared_as(address).filter(|_| is_shared_meant));
         };
         let referral = Answer::Referral { target: to.clone(), depth: index + 1 };
-        match &to.router {
-            Some(router) if *router != self.here => {
-                let is_factory =
-                    to.kind.is_none() && (kind.is_some() || STANDARD_FACTORIES.contains(&to.name.as_str()));
-                Some(if is_factory { referral } else { Answer::Found(self.queue(to)) })
-            }
-            // Referred on, the asker might find a namesake of what is hidden here.
-            None if self.own(settings, to, Origin::Local).is_none() => self
-                .shared
-                .resolve(&to.name)
-                .filter(|shared| matches!(shared, Answer::Found(_)))
-                .or(Some(referral)),
-            _ => self.own(settings, to, asker).map(Answer::Found),
+        if to.router.as_ref().is_some_and(|router| *router != self.here) {
+            let is_factory =
+                to.kind.is_none() && (kind.is_some() || STANDARD_FACTORIES.contains(&to.name.as_str()));
+            return Some(if is_factory { referral } else { Answer::Found(self.queue(to)) });
         }
+        // Referred on, the asker might find a namesake of what is hidden here.
+        if self.own(settings, to, Origin::Local).is_some() {
+            return self.own(settings, to, asker).map(Answer::Found);
+        }
+        if to.router.is_some() && to.name != address.name && settings.aliases.contains_key(to.name.as_str()) {
+            return Some(referral);
+        }
+        let shared =
+            self.shared_as(to).filter(|shared| to.router.is_none() && matches!(shared, Answer::Found(_)));
+        // A send through the alias would make the queue here, so that is what the alias means. With
+        // `auto-create` any name would, so there the network is asked unless the alias has to stand alone.
+        let creation = to
+            .name
+            .parse()
+            .ok()
+            .filter(|_| to.kind != Some(Kind::Topic))
+            .and_then(|queue| self.queues.creates_on_first_use(&queue));
+        let stands_alone = to.router.is_some() || settings.aliases[address.name.as_str()].shared;
+        let is_made_here = creation.is_some_and(|creation| creation == Creation::ByEntry || stands_alone);
+        let made = is_made_here
+            .then(|| Answer::Found(self.queue(&Address { router: Some(self.here.clone()), ..to.clone() })));
+        shared.or(made).or(to.router.is_none().then_some(referral))
+    }
+
+    /// What other routers share under this name, unless it is of another kind than is asked for.
+    fn shared_as(&self, address: &Address) -> Option<Answer> {
+        let wanted = address.kind.map(BindingType::of);
+        self.shared.resolve(&address.name).filter(
+            |shared| !matches!(shared, Answer::Found(found) if wanted.is_some_and(|kind| kind != found.kind)),
+        )
     }
 
     fn own(&self, settings: &JndiSettings, address: &Address, asker: Origin) -> Option<Binding> {
@@ -169,23 +190,22 @@ impl Names {
 }
 
 impl Aliases for Names {
-    fn follow(&self, name: &str) -> Option<Address> {
-        let target = self.settings.read().chain(name).last().map(|alias| alias.to.clone());
-        let end =
-            target.as_ref().map_or(Some(name), |target| target.router.is_none().then_some(&target.name));
-        let is_free = |end: &&str| {
-            self.bus.get::<QueueDeclared>(end).is_none() && self.bus.get::<TopicDeclared>(end).is_none()
-        };
-        let shared = end.filter(is_free).and_then(|end| match self.shared.resolve(end)? {
-            Answer::Found(Binding { kind: BindingType::Queue, address, .. }) => {
-                Some(address.parse::<Address>().ok()?.or_kind(Some(Kind::Queue)))
+    fn follow(&self, address: &Address) -> Option<Address> {
+        let settings = self.settings.read();
+        let target = settings.chain(&address.name).last().map(|alias| alias.to.clone().or_kind(address.kind));
+        let end = target.as_ref().unwrap_or(address);
+        let is_free =
+            (target.is_none() || end.router.is_none()) && self.own(&settings, end, Origin::Local).is_none();
+        // One that only a lookup can resolve is not followed: its target's name may mean something else here.
+        let shared = match self.shared_as(end).filter(|_| is_free) {
+            Some(Answer::Found(Binding { kind: BindingType::Queue, address, .. })) => {
+                format!("queue:{address}").parse().ok()
             }
-            Answer::Found(Binding { kind: BindingType::Topic, address, .. }) => {
-                Some(Address::topic(&address.parse().ok()?))
+            Some(Answer::Found(Binding { kind: BindingType::Topic, address, .. })) => {
+                format!("topic:{address}").parse().ok()
             }
-            Answer::Referral { target, .. } => Some(target),
             _ => None,
-        });
+        };
         shared.or(target)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use apus_kernel::Span;
+use apus_kernel::services::MAX_ALIAS_DEPTH;
 use apus_message::{Address, Kind, QueueName};
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +11,6 @@ use crate::alias::Alias;
 use crate::factory::FactorySettings;
 use crate::replication::ReplicationSettings;
 
-/// How many aliases one lookup may pass.
-pub(crate) const MAX_ALIAS_DEPTH: usize = 8;
 /// They travel with every announcement of the route to this router.
 const MAX_SHARED_ALIASES: usize = 1000;
 

@@ -1,6 +1,6 @@
 //! From an address to a destination, and from there to the queues that get a copy.
 
-use apus_kernel::services::{Destination, Expansion, Origin, Refusal};
+use apus_kernel::services::{Destination, Expansion, MAX_ALIAS_DEPTH, Origin, Refusal};
 use apus_message::{Address, Kind, NameError, QueueName, TopicPattern};
 
 use crate::manager::Manager;
@@ -11,14 +11,23 @@ impl Manager {
     pub fn resolve(&self, address: &Address, origin: Origin) -> Result<Destination, Refusal> {
         let hooks = self.hooks.read().clone();
         let here = self.context.router();
-        // `name@here` is what a lookup answers for a queue, so there the queue goes before an alias.
-        let may_be_alias = address
-            .router
-            .as_ref()
-            .is_none_or(|router| router == here && self.named(&address.name).is_none());
-        let target = hooks.aliases.filter(|_| may_be_alias).and_then(|aliases| aliases.follow(&address.name));
-        let Address { kind, name, router } =
-            target.map_or_else(|| address.clone(), |to| to.or_kind(address.kind));
+        let mut target = address.clone();
+        // The hook follows a chain up to a name with a router. If that is this one, the chain may go on.
+        for _ in 0..MAX_ALIAS_DEPTH {
+            // `name@here` is what a lookup answers for a queue, so there the queue goes before an alias.
+            let may_be_alias = target
+                .router
+                .as_ref()
+                .is_none_or(|router| router == here && self.named(&target.name).is_none());
+            let next =
+                hooks.aliases.as_ref().filter(|_| may_be_alias).and_then(|aliases| aliases.follow(&target));
+            let Some(next) = next else { break };
+            target = next.or_kind(target.kind);
+            if target.router.is_none() {
+                break;
+            }
+        }
+        let Address { kind, name, router } = target;
 
         if let Some(router) = router.clone().filter(|router| router != here) {
             if origin == Origin::Routed {

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering;
 
 use apus_kernel::facts::TemporaryDeclared;
 use apus_kernel::services::{
-    Aliases, Consumer, ConsumerOptions, DeadLetter, Destination, Expander, InternalQueue, Limits, Origin,
-    QueueDepth, QueueId, QueueStatus, Queues, Refusal, Sender, SubscriptionRules, TemporaryDestination,
-    Topics, Transaction, WhenFull,
+    Aliases, Consumer, ConsumerOptions, Creation, DeadLetter, Destination, Expander, InternalQueue, Limits,
+    Origin, QueueDepth, QueueId, QueueStatus, Queues, Refusal, Sender, SubscriptionRules,
+    TemporaryDestination, Topics, Transaction, WhenFull,
 };
 use apus_message::{Address, Kind, Message, QueueName};
 use bytes::Bytes;
@@ -120,6 +120,13 @@ impl Queues for Manager {
             ("ApusOriginRouter", why.origin.as_str().into()),
             ("ApusOriginalDestination", why.destination.as_str().into()),
         ])
+    }
+
+    fn creates_on_first_use(&self, name: &QueueName) -> Option<Creation> {
+        let by_entry = self.is_permitted(name).then_some(Creation::ByEntry);
+        by_entry
+            .or(self.router.read().auto_create.then_some(Creation::Automatic))
+            .filter(|_| !QueueName::is_reserved(name.as_str()))
     }
 
     fn status(&self) -> Vec<QueueStatus> {

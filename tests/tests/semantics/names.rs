@@ -193,3 +193,31 @@ async fn a_replicated_alias_keeps_its_meaning_over_a_restart_while_the_other_rou
     until(|| holds("after@shop")).await;
     assert!(holds("mailout@hq"));
 }
+
+#[tokio::test]
+async fn a_shared_alias_for_a_queue_not_yet_made_leads_to_its_author_and_captures_no_topic() {
+    const WILDCARDS: &str = "queues: { orders.>: {} }\ntopics: { sales.>: {} }";
+    let (mut hq, shop) = Router::pair(WILDCARDS).await;
+    hq.reload(&format!(
+        "{WILDCARDS}\njndi: {{ aliases: {{ sales.eu: {{ to: orders.in, shared: true }} }} }}"
+    ));
+    until_listed(&shop, &["sales.eu hq queue orders.in@hq shared-alias"]).await;
+
+    let mut subscriber = shop.inbox("topic:sales.eu");
+    shop.send("topic:sales.eu", ["news"]).await;
+    shop.send("sales.eu", ["order"]).await;
+    assert_eq!(subscriber.drain().await, ["news"]);
+    assert_eq!(hq.inbox("orders.in").receive(1).await, ["order"]);
+}
+
+#[tokio::test]
+async fn an_alias_may_name_this_routers_alias_with_the_router() {
+    let keys = "queues: { real: {} }\njndi: { aliases: { first: real, second: first@hq, a: b@hq, b: a@hq } }";
+    let hq = Router::start(keys).await;
+    assert_eq!(look_up(&hq, "second").await, "queue real@hq");
+    hq.send("second", ["order"]).await;
+    assert_eq!(hq.depth("real"), 1);
+
+    assert_eq!(look_up(&hq, "a").await, "404");
+    assert!(hq.try_send("a", [text("lost")]).await.is_err());
+}

@@ -16,8 +16,9 @@ mod traces;
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
 pub use naming::{Listing, Naming, Registration, ReplicationStatus};
 pub use queues::{
-    Aliases, DeadLetter, DeadLettering, Destination, Expander, Expansion, InternalQueue, LOOKUP_TOPIC,
-    Limits, QueueDepth, QueueStatus, Queues, SlowSubscriber, SubscriptionRules, Target, TemporaryDestination,
+    Aliases, Creation, DeadLetter, DeadLettering, Destination, Expander, Expansion, InternalQueue,
+    LOOKUP_TOPIC, Limits, MAX_ALIAS_DEPTH, QueueDepth, QueueStatus, Queues, SlowSubscriber,
+    SubscriptionRules, Target, TemporaryDestination,
 };
 pub use refusal::Refusal;
 pub use routes::{ConnectorStatus, ForgetError, LaneStatus, RouterStatus, Routes};

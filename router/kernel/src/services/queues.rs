@@ -23,9 +23,21 @@ pub enum Destination {
     Topic { topic: TopicPattern, global: bool },
 }
 
+/// How many aliases one name may lead through.
+pub const MAX_ALIAS_DEPTH: usize = 8;
+
 pub trait Aliases: Send + Sync {
-    /// The end of the alias chain that starts at `name`, if it is an alias.
-    fn follow(&self, name: &str) -> Option<Address>;
+    /// The end of the alias chain that starts at this name, if it is an alias.
+    fn follow(&self, address: &Address) -> Option<Address>;
+}
+
+/// Why a queue that does not exist would be made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Creation {
+    /// An entry with wildcards matches it.
+    ByEntry,
+    /// `auto-create` is on.
+    Automatic,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -166,6 +178,8 @@ pub trait Queues: Send + Sync {
 
     /// The message as `dlq` holds it: with the reason among its properties, and never expiring.
     fn dead_letter(&self, message: &Message, why: &DeadLetter) -> Message;
+
+    fn creates_on_first_use(&self, name: &QueueName) -> Option<Creation>;
 
     /// The queues that have an address, by name.
     fn status(&self) -> Vec<QueueStatus>;
