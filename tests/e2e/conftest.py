@@ -5,6 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.explorer import Explorer  # noqa: E402
 from harness.java import LINES  # noqa: E402
 from harness.jms import Jms  # noqa: E402
 from harness.network import Network  # noqa: E402
@@ -40,6 +41,18 @@ def jvms(tmp_path_factory):
 def jms(request, jvms):
     """Each line of Qpid JMS in turn. Tests share its JVM, which takes longer to start than most do to run."""
     return jvms[request.param].reset()
+
+
+@pytest.fixture(scope="session")
+def explorers(tmp_path_factory):
+    with Network(tmp_path_factory.mktemp("explorers")) as network:
+        yield {line: Explorer(network, line) for line in LINES}
+
+
+@pytest.fixture(params=LINES)
+def jndi(request, explorers):
+    """The JNDI provider on each line in turn, likewise in a shared JVM."""
+    return explorers[request.param].reset()
 
 
 @pytest.fixture

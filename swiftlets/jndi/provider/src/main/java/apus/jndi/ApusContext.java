@@ -1,106 +1,136 @@
 package apus.jndi;
 
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.Hashtable;
 import java.util.List;
-import java.util.stream.Collectors;
-import javax.naming.CommunicationException;
-import javax.naming.CompositeName;
-import javax.naming.InterruptedNamingException;
+import java.util.Map;
+import java.util.regex.Pattern;
+import javax.naming.Binding;
 import javax.naming.InvalidNameException;
-import javax.naming.Name;
-import javax.naming.NameParser;
+import javax.naming.NameClassPair;
+import javax.naming.NameNotFoundException;
+import javax.naming.NamingEnumeration;
 import javax.naming.NamingException;
+import javax.naming.NotContextException;
+import javax.naming.OperationNotSupportedException;
+import org.apache.qpid.jms.JmsDestination;
 
-/** The names that a router can resolve. It holds only settings, so any thread may use it. */
-final class ApusContext extends LookupOnlyContext {
+/** The names below one path. It holds only that and the settings, so any thread may use it. */
+final class ApusContext extends BaseContext {
     /** Well above any name that a router holds; it keeps a request within one write. */
     private static final int MAX_NAME_CHARACTERS = 1024;
-    private static final long RETRY_PAUSE_MILLIS = 100;
-    private static final NameParser PARSER = CompositeName::new;
+    private static final Pattern COMPONENT_ENVIRONMENT = Pattern.compile("^java:/?comp/env(/|\\z)");
 
+    /** Empty at the root. */
+    private final String path;
     private volatile Settings settings;
 
-    ApusContext(Settings settings) {
+    ApusContext(Settings settings, String path) {
         this.settings = settings;
+        this.path = path;
     }
 
     @Override
     public Object lookup(String name) throws NamingException {
         Settings current = settings;
-        if (name.isEmpty()) {
-            return new ApusContext(current);
+        String fullName = fullName(name);
+        if (fullName.equals(path)) {
+            return new ApusContext(current, path);
         }
-        if (name.length() > MAX_NAME_CHARACTERS) {
-            throw new InvalidNameException(
-                    "a name of " + name.length() + " characters is longer than the limit of " + MAX_NAME_CHARACTERS);
-        }
-        return current.url.failsOver
-                ? askInTurn(current, name)
-                : Lookup.ask(current, current.url.routers.get(0), name);
-    }
-
-    /** The first answer counts. Every router gets its turn, and further turns until the time-out has passed. */
-    private static Object askInTurn(Settings settings, String name) throws NamingException {
-        long deadlineNanos = System.nanoTime() + settings.timeout.toNanos();
-        while (true) {
-            List<NamingException> failures = new ArrayList<>();
-            for (ProviderUrl.Router router : settings.url.routers) {
-                try {
-                    return Lookup.ask(settings, router, name);
-                } catch (CommunicationException failure) {
-                    failures.add(failure);
-                }
-            }
-            if (System.nanoTime() - deadlineNanos >= 0) {
-                NamingException error = new CommunicationException(
-                        failures.stream().map(NamingException::getMessage).collect(Collectors.joining(". Also, ")));
-                failures.forEach(error::addSuppressed);
-                throw error;
-            }
+        return Failover.read(current, exchange -> {
+            Directory directory = new Directory(exchange, current);
             try {
-                Thread.sleep(RETRY_PAUSE_MILLIS);
-            } catch (InterruptedException interruption) {
-                Thread.currentThread().interrupt();
-                throw new InterruptedNamingException("interrupted while waiting to look up `" + name + "`");
+                return directory.lookup(fullName);
+            } catch (NameNotFoundException unknown) {
+                // Routers know whole names only. An `@` comes last in those, so it is never in a path.
+                if (fullName.contains("@") || !directory.hasNamesBelow(asPath(fullName))) {
+                    throw unknown;
+                }
+                return new ApusContext(current, asPath(fullName));
             }
+        });
+    }
+
+    @Override
+    public NamingEnumeration<NameClassPair> list(String name) throws NamingException {
+        List<NameClassPair> pairs = new ArrayList<>();
+        for (Binding child : children(name)) {
+            NameClassPair pair = new NameClassPair(child.getName(), child.getClassName());
+            pair.setNameInNamespace(child.getNameInNamespace());
+            pairs.add(pair);
         }
+        return new Results<>(pairs);
     }
 
     @Override
-    public Object lookup(Name name) throws NamingException {
-        return lookup(String.join("/", Collections.list(name.getAll())));
+    public NamingEnumeration<Binding> listBindings(String name) throws NamingException {
+        return new Results<>(children(name));
+    }
+
+    private List<Binding> children(String name) throws NamingException {
+        Settings current = settings;
+        String parent = asPath(fullName(name));
+        return Failover.read(current, exchange -> {
+            Directory directory = new Directory(exchange, current);
+            List<Binding> children = directory.children(parent);
+            if (children.isEmpty() && !parent.isEmpty()) {
+                directory.lookup(parent);
+                throw new NotContextException("`" + parent + "` has no names below it; look it up instead");
+            }
+            return children;
+        });
     }
 
     @Override
-    public Object lookupLink(String name) throws NamingException {
-        return lookup(name);
+    public void bind(String name, Object object) throws NamingException {
+        bind("bind", name, object);
     }
 
     @Override
-    public Object lookupLink(Name name) throws NamingException {
-        return lookup(name);
+    public void rebind(String name, Object object) throws NamingException {
+        bind("rebind", name, object);
+    }
+
+    private void bind(String operation, String name, Object object) throws NamingException {
+        if (!(object instanceof JmsDestination) || !Replies.isTemporary(((JmsDestination) object).getAddress())) {
+            throw new OperationNotSupportedException("cannot " + operation + " `" + name
+                    + "`: only a temporary queue or topic of an Apus router can be bound; "
+                    + "define other names in the router's configuration");
+        }
+        JmsDestination destination = (JmsDestination) object;
+        change(Map.of("operation", operation, "name", bindableName(name),
+                "type", destination.isTopic() ? "topic" : "queue", "address", destination.getAddress()));
     }
 
     @Override
-    public NameParser getNameParser(String name) {
-        return PARSER;
+    public void unbind(String name) throws NamingException {
+        change(Map.of("operation", "unbind", "name", bindableName(name)));
     }
 
-    @Override
-    public NameParser getNameParser(Name name) {
-        return PARSER;
+    private void change(Map<String, Object> request) throws NamingException {
+        Failover.change(settings, exchange -> Replies.check(Replies.properties(exchange.ask(request))));
     }
 
-    @Override
-    public String composeName(String name, String prefix) throws NamingException {
-        return composeName(PARSER.parse(name), PARSER.parse(prefix)).toString();
+    private String bindableName(String name) throws NamingException {
+        String fullName = fullName(name);
+        if (fullName.equals(path)) {
+            throw new InvalidNameException("`" + name + "` is the context itself; give a name below it");
+        }
+        return fullName;
     }
 
-    @Override
-    public Name composeName(Name name, Name prefix) throws NamingException {
-        return ((Name) prefix.clone()).addAll(name);
+    private String fullName(String name) throws NamingException {
+        String fullName =
+                path.isEmpty() ? COMPONENT_ENVIRONMENT.matcher(name).replaceFirst("") : composeName(name, path);
+        if (fullName.length() > MAX_NAME_CHARACTERS) {
+            throw new InvalidNameException("a name of " + fullName.length()
+                    + " characters is longer than the limit of " + MAX_NAME_CHARACTERS);
+        }
+        return fullName;
+    }
+
+    private static String asPath(String name) {
+        return name.length() > 1 && name.endsWith("/") ? name.substring(0, name.length() - 1) : name;
     }
 
     @Override
@@ -126,10 +156,6 @@ final class ApusContext extends LookupOnlyContext {
 
     @Override
     public String getNameInNamespace() {
-        return "";
+        return path;
     }
-
-    /** Each lookup has closed its own connection already. */
-    @Override
-    public void close() {}
 }

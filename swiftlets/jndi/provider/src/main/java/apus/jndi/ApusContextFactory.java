@@ -14,15 +14,15 @@ import javax.naming.spi.InitialContextFactory;
  * </pre>
  */
 public final class ApusContextFactory implements InitialContextFactory {
-    /** How long one lookup may take, connecting included: {@code 500ms}, {@code 10s}, {@code 2m}. */
+    /** How long one request to a router may take, connecting included: {@code 500ms}, {@code 10s}, {@code 2m}. */
     public static final String TIMEOUT = "apus.jndi.timeout";
 
     /** JNDI calls this. */
     public ApusContextFactory() {}
 
-    /** Checks the settings. The router is not contacted before the first lookup. */
+    /** Checks the settings. The router is not contacted before the first operation. */
     @Override
     public Context getInitialContext(Hashtable<?, ?> environment) throws NamingException {
-        return new ApusContext(Settings.from(environment == null ? new Hashtable<>() : environment));
+        return new ApusContext(Settings.from(environment == null ? new Hashtable<>() : environment), "");
     }
 }

@@ -12,7 +12,6 @@ import javax.naming.AuthenticationNotSupportedException;
 import javax.naming.ConfigurationException;
 import javax.naming.Context;
 import javax.naming.NamingException;
-import javax.naming.OperationNotSupportedException;
 
 /** A JNDI environment, checked. Immutable. */
 final class Settings {
@@ -34,9 +33,10 @@ final class Settings {
         this.environment = environment;
         refuseUnknownKeys();
         url = new ProviderUrl(text(Context.PROVIDER_URL));
-        if (text(Context.SECURITY_PROTOCOL) != null) {
-            throw new OperationNotSupportedException(
-                    "TLS is not supported; leave " + Context.SECURITY_PROTOCOL + " unset");
+        String protocol = text(Context.SECURITY_PROTOCOL);
+        if (protocol != null && !(protocol.matches("(?i)ssl|tls") && url.usesTls())) {
+            throw new ConfigurationException(Context.SECURITY_PROTOCOL + " is `" + protocol
+                    + "`; it can only be `ssl` or `tls`, and only with an amqps:// URL in " + Context.PROVIDER_URL);
         }
         user = user();
         password = password();

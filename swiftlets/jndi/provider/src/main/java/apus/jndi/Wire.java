@@ -2,7 +2,9 @@ package apus.jndi;
 
 import java.io.Closeable;
 import java.io.EOFException;
+import java.io.FilterInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.Socket;
@@ -11,25 +13,51 @@ import java.time.Duration;
 import java.util.function.BooleanSupplier;
 import org.apache.qpid.proton.engine.Transport;
 
-/** Moves bytes between a socket and Proton's engine on the caller's thread, until one deadline. */
+/** Moves bytes between a socket and Proton's engine on the caller's thread, until a deadline. */
 final class Wire implements Closeable {
-    /** A lookup needs a few hundred bytes. This bounds what a wrong peer can make us hold. */
-    private static final int MAX_RECEIVED_BYTES = 1 << 20;
+    /** Holds a listing of several hundred thousand names, and bounds what a wrong peer can make us hold. */
+    private static final int MAX_RECEIVED_BYTES = 64 << 20;
 
-    private final Socket socket = new Socket();
-    private final byte[] buffer = new byte[4096];
+    private final Socket plain = new DeadlineSocket();
+    private final byte[] buffer = new byte[16 * 1024];
     private final Transport transport;
-    private final long deadlineNanos;
+    private final Duration timeout;
+    private Socket socket = plain;
+    private long deadlineNanos;
     private int receivedBytes;
+
+    /** TLS reads many times for one record, so a time-out for each of our own reads would not do. */
+    private final class DeadlineSocket extends Socket {
+        @Override
+        public InputStream getInputStream() throws IOException {
+            return new FilterInputStream(super.getInputStream()) {
+                @Override
+                public int read(byte[] bytes, int offset, int length) throws IOException {
+                    setSoTimeout(remainingMillis());
+                    return super.read(bytes, offset, length);
+                }
+            };
+        }
+    }
 
     Wire(Transport transport, Duration timeout) {
         this.transport = transport;
-        deadlineNanos = System.nanoTime() + timeout.toNanos();
+        this.timeout = timeout;
+        renewLimits();
     }
 
-    void connect(String host, int port) throws IOException {
-        socket.connect(new InetSocketAddress(host, port), remainingMillis());
-        socket.setTcpNoDelay(true);
+    /** Each request has the whole time-out and the whole size limit. */
+    void renewLimits() {
+        deadlineNanos = System.nanoTime() + timeout.toNanos();
+        receivedBytes = 0;
+    }
+
+    void connect(ProviderUrl.Router router) throws IOException {
+        plain.connect(new InetSocketAddress(router.host, router.port), remainingMillis());
+        plain.setTcpNoDelay(true);
+        if (router.tls != null) {
+            socket = router.tls.secure(plain, router.host, router.port);
+        }
     }
 
     void runUntil(BooleanSupplier done) throws IOException {
@@ -46,7 +74,7 @@ final class Wire implements Closeable {
         return (int) Math.min(millis, Integer.MAX_VALUE);
     }
 
-    /** All that a lookup writes fits into the socket's buffer, so this needs no deadline. */
+    /** All that is written before a reply is awaited fits into the socket's buffer, so this needs no deadline. */
     private void write() throws IOException {
         while (transport.pending() > 0) {
             int length = Math.min(transport.pending(), buffer.length);
@@ -60,7 +88,6 @@ final class Wire implements Closeable {
         if (transport.capacity() <= 0) {
             throw new ProtocolException("it does not speak AMQP 1.0");
         }
-        socket.setSoTimeout(remainingMillis());
         int length = socket.getInputStream().read(buffer, 0, Math.min(transport.capacity(), buffer.length));
         if (length < 0) {
             throw new EOFException("it closed the connection");
@@ -75,6 +102,8 @@ final class Wire implements Closeable {
 
     @Override
     public void close() throws IOException {
-        socket.close();
+        try (plain) {
+            socket.close();
+        }
     }
 }

@@ -10,10 +10,14 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.charset.StandardCharsets;
+import java.time.Duration;
 import java.util.Hashtable;
+import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.locks.LockSupport;
 import javax.naming.AuthenticationException;
 import javax.naming.CommunicationException;
 import javax.naming.Context;
@@ -21,6 +25,8 @@ import javax.naming.InitialContext;
 import javax.naming.InvalidNameException;
 import javax.naming.NamingException;
 import javax.naming.OperationNotSupportedException;
+import org.apache.qpid.jms.JmsQueue;
+import org.apache.qpid.jms.JmsTemporaryQueue;
 import org.apache.qpid.proton.Proton;
 import org.apache.qpid.proton.engine.Sasl;
 import org.apache.qpid.proton.engine.Transport;
@@ -138,10 +144,47 @@ class ApusContextTest {
     }
 
     @Test
-    void listingAndBindingAreRefused() {
-        assertThrows(OperationNotSupportedException.class, () -> context.list(""));
-        assertThrows(OperationNotSupportedException.class, () -> context.listBindings(""));
+    void whatCannotBeBoundIsRefusedBeforeItIsSent() {
         assertThrows(OperationNotSupportedException.class, () -> context.bind("orders", "x"));
-        assertThrows(OperationNotSupportedException.class, () -> context.unbind("orders"));
+        assertThrows(OperationNotSupportedException.class, () -> context.bind("orders", null));
+        assertThrows(OperationNotSupportedException.class, () -> context.rebind("x", new JmsQueue("orders@hq")));
+        assertThrows(OperationNotSupportedException.class, () -> context.rename("a", "b"));
+        assertThrows(OperationNotSupportedException.class, () -> context.createSubcontext("a"));
+        assertThrows(InvalidNameException.class, () -> context.bind("", new JmsTemporaryQueue("tmp$1@hq")));
+        assertThrows(InvalidNameException.class, () -> context.unbind("java:comp/env/"));
+    }
+
+    @Test
+    void theComponentEnvironmentIsTheRoot() throws NamingException {
+        for (String name : List.of("", "java:comp/env", "java:comp/env/", "java:/comp/env")) {
+            assertEquals("", ((Context) context.lookup(name)).getNameInNamespace());
+        }
+    }
+
+    @Test
+    void aTlsHandshakeThatTricklesEndsAtTheTimeOut() throws Exception {
+        Future<String> ended = serve(socket -> {
+            // The header of a handshake record of 16,000 bytes, which then come one by one.
+            socket.getOutputStream().write(new byte[] {22, 3, 3, 0x3E, (byte) 0x80});
+            while (true) {
+                socket.getOutputStream().write(0);
+                LockSupport.parkNanos(Duration.ofMillis(20).toNanos());
+            }
+        });
+        context.addToEnvironment(Context.PROVIDER_URL, "amqps://127.0.0.1:" + server.getLocalPort());
+        context.addToEnvironment(ApusContextFactory.TIMEOUT, "1s");
+
+        String message = assertThrows(CommunicationException.class, () -> context.lookup("orders")).getMessage();
+
+        assertTrue(message.contains("no answer within 1000 ms"), message);
+        assertTrue(assertThrows(ExecutionException.class, ended::get).getCause() instanceof IOException);
+    }
+
+    @Test
+    void aRefusedLoginIsNotTriedAgainUnderFailover() throws NamingException {
+        serve(ApusContextTest::refuseLogin);
+        context.addToEnvironment(Context.PROVIDER_URL, "failover:(amqp://127.0.0.1:" + server.getLocalPort() + ")");
+        context.addToEnvironment(Context.SECURITY_PRINCIPAL, "till");
+        assertThrows(AuthenticationException.class, () -> context.list(""));
     }
 }

@@ -15,7 +15,6 @@ import javax.naming.AuthenticationNotSupportedException;
 import javax.naming.ConfigurationException;
 import javax.naming.Context;
 import javax.naming.NamingException;
-import javax.naming.OperationNotSupportedException;
 import org.junit.jupiter.api.Test;
 
 class SettingsTest {
@@ -48,30 +47,29 @@ class SettingsTest {
 
     @Test
     void protectionThatIsAskedForIsNeverSilentlyLeftOut() {
-        assertThrows(OperationNotSupportedException.class, () -> with(Context.PROVIDER_URL, "amqps://hq"));
-        assertThrows(OperationNotSupportedException.class, () -> with(Context.SECURITY_PROTOCOL, "ssl"));
-        assertThrows(OperationNotSupportedException.class, () -> with(Context.PROVIDER_URL, "failover:(amqps://hq)"));
+        assertThrows(ConfigurationException.class, () -> with(Context.SECURITY_PROTOCOL, "ssl"));
+        assertThrows(ConfigurationException.class, () -> with(Context.PROVIDER_URL, "failover:(amqps://a,amqp://b)"));
         assertThrows(AuthenticationNotSupportedException.class, () -> with(Context.SECURITY_AUTHENTICATION, "strong"));
     }
 
     @Test
-    void aFactoryFailsOverToTheWholeListUnlessItIsPinnedToItsRouter() throws NamingException {
-        ProviderUrl url = with(Context.PROVIDER_URL, "Failover:(amqp://a?amqp.vhost=x, amqp://b:1)?failover.k=1").url;
-        String advertised = "amqp://c:2?amqp.vhost=y&jms.clientID=till";
-
-        assertEquals("failover:(amqp://a:5672?amqp.vhost=x,amqp://b:1)?jms.clientID=till&failover.k=1",
-                url.forFactory(advertised, false));
-        assertEquals("failover:(amqp://c:2?amqp.vhost=y)?jms.clientID=till&failover.k=1",
-                url.forFactory(advertised, true));
-        assertEquals("failover:(amqp://c?x=1)?failover.k=1", url.forFactory("failover:(amqp://c?x=1)", true));
+    void tlsHasItsOwnDefaultPort() throws NamingException {
+        assertEquals("amqps://hq:5671", with(Context.PROVIDER_URL, "AMQPS://hq").url.routers.get(0).server());
     }
 
     @Test
-    void withoutFailoverAFactoryKeepsTheAdvertisedUrlAndGainsTheOptions() throws NamingException {
-        ProviderUrl url = with(Context.PROVIDER_URL, "amqp://a?jms.k=1").url;
-
-        assertEquals("amqp://c?x=1&jms.k=1", url.forFactory("amqp://c?x=1", false));
-        assertEquals("failover:(amqp://c?x=1)?jms.k=1", url.forFactory("failover:(amqp://c?x=1)", false));
+    void aWrongTlsOptionIsNamedWithoutThePassword() {
+        Map<String, String> wrong = Map.of("trustStoreLocation=/no/such.p12", "/no/such.p12", "trustSt=x", "trustSt");
+        wrong.forEach((option, named) -> {
+            for (String form : List.of("amqps://hq?transport.%s&transport.trustStorePassword=secret",
+                    "failover:(amqps://hq?transport.trustStorePassword=secret)?failover.nested.transport.%s")) {
+                String url = String.format(form, option);
+                String message =
+                        assertThrows(ConfigurationException.class, () -> with(Context.PROVIDER_URL, url)).getMessage();
+                assertTrue(message.contains(named), message);
+                assertFalse(message.contains("secret"), message);
+            }
+        });
     }
 
     @Test

@@ -1,19 +1,17 @@
 package apus.jndi;
 
 import java.io.IOException;
-import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
-import java.util.Arrays;
+import java.net.UnknownHostException;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.function.BooleanSupplier;
-import javax.naming.AuthenticationException;
-import javax.naming.AuthenticationNotSupportedException;
 import javax.naming.CommunicationException;
 import javax.naming.NamingException;
 import javax.naming.NoPermissionException;
 import javax.naming.ServiceUnavailableException;
+import javax.net.ssl.SSLException;
 import org.apache.qpid.proton.Proton;
 import org.apache.qpid.proton.amqp.Symbol;
 import org.apache.qpid.proton.amqp.messaging.Accepted;
@@ -31,97 +29,98 @@ import org.apache.qpid.proton.engine.Delivery;
 import org.apache.qpid.proton.engine.Endpoint;
 import org.apache.qpid.proton.engine.EndpointState;
 import org.apache.qpid.proton.engine.Receiver;
-import org.apache.qpid.proton.engine.Sasl;
 import org.apache.qpid.proton.engine.Sender;
 import org.apache.qpid.proton.engine.Session;
 import org.apache.qpid.proton.engine.Transport;
 import org.apache.qpid.proton.message.Message;
 
 /**
- * One request to {@code sys$jndi} and its reply, on a connection of their own.
+ * The requests of one operation to {@code sys$jndi}, one after another, on a connection of their own.
  *
  * <p>Applications look names up rarely and seldom close their context. Keeping nothing between
- * lookups leaves no thread or socket to leak, nothing to lock, and no dead connection after a restart.
+ * operations leaves no thread or socket to leak, nothing to lock, and no dead connection after a restart.
  */
-final class Lookup {
+final class Exchange implements AutoCloseable {
     private static final String LOOKUP_QUEUE = "sys$jndi";
     private static final int MAX_FRAME_BYTES = 64 * 1024;
     /** Holds a request for the longest name that a context passes on. */
     private static final int MAX_REQUEST_BYTES = 16 * 1024;
 
+    final ProviderUrl.Router router;
+
     private final Settings settings;
-    private final ProviderUrl.Router router;
     private final Transport transport = Proton.transport();
     private final Connection connection = Proton.connection();
     private final Session session = connection.session();
     private final Sender requests = session.sender("requests");
     private final Receiver replies = session.receiver("replies");
     private final Wire wire;
+    private int requestCount;
+    private boolean isBroken = true;
 
-    private Lookup(Settings settings, ProviderUrl.Router router) {
+    Exchange(Settings settings, ProviderUrl.Router router) {
         this.settings = settings;
         this.router = router;
         transport.setMaxFrameSize(MAX_FRAME_BYTES);
         wire = new Wire(transport, settings.timeout);
     }
 
-    /** Returns the object that the router's reply describes. */
-    static Object ask(Settings settings, ProviderUrl.Router router, String name) throws NamingException {
-        String failed = "cannot look up `" + name + "` on " + router + ": ";
-        Lookup lookup = new Lookup(settings, router);
-        Map<String, Object> reply;
-        try (Wire wire = lookup.wire) {
-            wire.connect(router.host, router.port);
-            lookup.logIn();
-            lookup.attach();
-            reply = lookup.awaitReply(lookup.send(name));
-            lookup.sayGoodbye();
-        } catch (SocketTimeoutException error) {
-            throw communication(failed + "no answer within " + settings.timeout.toMillis()
-                    + " ms; check the router, or raise " + ApusContextFactory.TIMEOUT, error);
+    void open() throws NamingException {
+        try {
+            wire.connect(router);
+            Login.run(transport.sasl(), wire, settings, router);
+            attach();
+            isBroken = false;
         } catch (IOException | RuntimeException error) {
-            // Proton reports malformed input with unchecked exceptions of several kinds.
-            throw communication(failed + error.getMessage()
-                    + "; check that the router runs and that this is its AMQP port", error);
+            throw communication("cannot reach " + router, error);
         }
-        // The address of a temporary queue ends in the name of its router.
-        boolean isOwn = lookup.replies.getRemoteSource().getAddress().endsWith("@" + reply.get("router"));
-        boolean pinned = !isOwn || name.contains("@");
-        return Replies.toObject(name, reply, advertised -> settings.url.forFactory(advertised, pinned));
     }
 
-    private static NamingException communication(String message, Exception cause) {
-        NamingException error = new CommunicationException(message);
+    Message ask(Map<String, Object> request) throws NamingException {
+        isBroken = true;
+        try {
+            Message reply = awaitReply(send(request));
+            wire.renewLimits();
+            isBroken = false;
+            return reply;
+        } catch (IOException | RuntimeException error) {
+            String name = request.containsKey("name") ? " of `" + request.get("name") + "`" : "";
+            throw communication("the " + request.get("operation") + name + " failed on " + router, error);
+        }
+    }
+
+    /** The address of a temporary queue ends in the name of its router. */
+    String routerName() {
+        String address = replies.getRemoteSource().getAddress();
+        return address.substring(address.lastIndexOf('@') + 1);
+    }
+
+    /** Whether the connection failed or was refused, unlike a request that got a no for an answer. */
+    boolean isBroken() {
+        return isBroken;
+    }
+
+    boolean hasAsked() {
+        return requestCount > 0;
+    }
+
+    /** Proton reports malformed input with unchecked exceptions of several kinds. */
+    private NamingException communication(String failed, Exception cause) {
+        String reason;
+        if (cause instanceof SocketTimeoutException || cause.getCause() instanceof SocketTimeoutException) {
+            reason = "no answer within " + settings.timeout.toMillis() + " ms; check the router, or raise "
+                    + ApusContextFactory.TIMEOUT;
+        } else if (cause instanceof SSLException) {
+            reason = cause.getMessage() + "; check that this port speaks TLS, and that its certificate names "
+                    + "this host and is trusted by transport.trustStoreLocation";
+        } else if (cause instanceof UnknownHostException) {
+            reason = "its host name is unknown";
+        } else {
+            reason = cause.getMessage() + "; check that the router runs and that this is its AMQP port";
+        }
+        NamingException error = new CommunicationException(failed + ": " + reason);
         error.setRootCause(cause);
         return error;
-    }
-
-    private void logIn() throws IOException, NamingException {
-        Sasl sasl = transport.sasl();
-        sasl.client();
-        wire.runUntil(() -> sasl.getRemoteMechanisms().length > 0);
-        String mechanism = settings.user == null ? "ANONYMOUS" : "PLAIN";
-        if (!Arrays.asList(sasl.getRemoteMechanisms()).contains(mechanism)) {
-            String offer = router + " offers the logins "
-                    + Arrays.toString(sasl.getRemoteMechanisms()) + ", not " + mechanism;
-            throw settings.user == null
-                    ? new AuthenticationException(offer + "; set java.naming.security.principal")
-                    : new AuthenticationNotSupportedException(offer);
-        }
-        if (settings.user == null) {
-            sasl.setMechanisms(mechanism);
-        } else {
-            sasl.plain(settings.user, settings.password);
-        }
-        wire.runUntil(() -> sasl.getOutcome() != Sasl.SaslOutcome.PN_SASL_NONE);
-        if (sasl.getOutcome() == Sasl.SaslOutcome.PN_SASL_AUTH) {
-            String who = settings.user == null ? "an anonymous login" : "user `" + settings.user + "`";
-            throw new AuthenticationException(router + " refused " + who
-                    + "; check java.naming.security.principal and java.naming.security.credentials");
-        }
-        if (sasl.getOutcome() != Sasl.SaslOutcome.PN_SASL_OK) {
-            throw new ServiceUnavailableException(router + " cannot check logins now");
-        }
     }
 
     private void attach() throws IOException, NamingException {
@@ -144,11 +143,10 @@ final class Lookup {
         connection.setHostname(router.host);
         transport.bind(connection);
         endpoints().forEach(Endpoint::open);
-        replies.flow(1);
         await(() -> replies.getRemoteSource() != null && requests.getCredit() > 0);
     }
 
-    private Delivery send(String name) throws IOException {
+    private Delivery send(Map<String, Object> properties) throws IOException {
         Message request = Proton.message();
         request.setDurable(false);
         // Relative, so that a client's wrong clock cannot make the request expire on arrival.
@@ -156,19 +154,19 @@ final class Lookup {
         request.setMessageId(UUID.randomUUID());
         request.setAddress(LOOKUP_QUEUE);
         request.setReplyTo(replies.getRemoteSource().getAddress());
-        request.setApplicationProperties(
-                new ApplicationProperties(Map.of("operation", "lookup", "name", name)));
+        request.setApplicationProperties(new ApplicationProperties(properties));
 
         WritableBuffer.ByteBufferWrapper encoded = WritableBuffer.ByteBufferWrapper.allocate(MAX_REQUEST_BYTES);
         request.encode(encoded);
-        Delivery delivery = requests.delivery(new byte[] {0});
+        replies.flow(1);
+        Delivery delivery = requests.delivery(new byte[] {(byte) requestCount++});
         requests.send(encoded.toReadableBuffer());
         requests.advance();
         return delivery;
     }
 
-    /** The temporary queue serves this request alone, so whatever arrives there is its reply. */
-    private Map<String, Object> awaitReply(Delivery request) throws IOException, NamingException {
+    /** The temporary queue serves one request at a time, so whatever arrives there is its reply. */
+    private Message awaitReply(Delivery request) throws IOException, NamingException {
         await(() -> hasReply() || request.getRemoteState() instanceof Rejected);
         if (!hasReply()) {
             throw refusal(((Rejected) request.getRemoteState()).getError());
@@ -178,24 +176,25 @@ final class Lookup {
         reply.decode(replies.recv());
         delivery.disposition(Accepted.getInstance());
         delivery.settle();
-        if (reply.getApplicationProperties() == null) {
-            throw new ProtocolException("its reply has no properties");
-        }
-        return reply.getApplicationProperties().getValue();
+        request.settle();
+        return reply;
     }
 
     private boolean hasReply() {
         return replies.current() != null && !replies.current().isPartial();
     }
 
-    private void sayGoodbye() {
-        try {
-            // Proton writes a close ahead of pending dispositions, so those go out first.
-            wire.runUntil(() -> true);
-            connection.close();
-            wire.runUntil(() -> connection.getRemoteState() == EndpointState.CLOSED);
-        } catch (IOException ignored) {
-            // The reply has arrived, and stays true however the connection ends.
+    @Override
+    public void close() {
+        try (wire) {
+            if (!isBroken) {
+                // Proton writes a close ahead of pending dispositions, so those go out first.
+                wire.runUntil(() -> true);
+                connection.close();
+                wire.runUntil(() -> connection.getRemoteState() == EndpointState.CLOSED);
+            }
+        } catch (IOException | RuntimeException ignored) {
+            // The outcome is known, and stays true however the connection ends.
         }
     }
 
@@ -219,9 +218,9 @@ final class Lookup {
 
     private NamingException refusal(ErrorCondition error) {
         if (error == null || error.getCondition() == null) {
-            return new ServiceUnavailableException(router + " ended the lookup without a reason");
+            return new ServiceUnavailableException(router + " ended the request without a reason");
         }
-        String message = router + " refused the lookup: " + error.getDescription()
+        String message = router + " refused the request: " + error.getDescription()
                 + " (" + error.getCondition() + ")";
         return AmqpError.UNAUTHORIZED_ACCESS.equals(error.getCondition())
                 ? new NoPermissionException(message)
