@@ -36,9 +36,9 @@ test-rust: c-tools
 test-java: java-tools
 	$(MVN) --file $(PROVIDER) test
 
-# Building the workspace, not only `apus`, reuses what `cargo test` has compiled.
+# Building all targets, not only `apus`, reuses what `cargo test` has compiled.
 test-e2e: c-tools ldap-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
-	cargo build --workspace --locked
+	cargo build --workspace --all-targets --locked
 	$(VENV)/bin/pytest tests/e2e $(PYTEST_ARGS)
 
 # Java is always compiled with -Xlint:all -Werror, so building it is its lint.

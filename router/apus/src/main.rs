@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{Outcome, check, demo, forget, jndi, lookup, output, receive, run, send, show, trace};
+use crate::commands::*;
 
 /// A federated message router that stores what it cannot deliver yet.
 #[derive(Parser)]
@@ -40,6 +40,8 @@ enum Command {
     Trace(trace::Command),
     /// Stop accepting messages for a router that is gone for good
     Forget(forget::Arguments),
+    /// Move a queue with its backlog to another router, and leave a forwarding address
+    Relocate(relocate::Arguments),
 }
 
 fn execute(command: Command) -> Outcome {
@@ -56,6 +58,7 @@ fn execute(command: Command) -> Outcome {
             Command::Trace(command) => trace::execute(command).await,
             Command::Show(arguments) => show::execute(arguments).await,
             Command::Forget(arguments) => forget::execute(arguments).await,
+            Command::Relocate(arguments) => relocate::execute(arguments).await,
         }
     });
     // A thread may be blocked on standard input or output for good.

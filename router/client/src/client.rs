@@ -7,7 +7,8 @@ use apus_proto::admin::admin_client::AdminClient;
 use apus_proto::admin::{
     Connector, DropCount, ForgetRouterRequest, Lane, ListConnectorsRequest, ListDropsRequest,
     ListLanesRequest, ListNamesRequest, ListNamesResponse, ListQueuesRequest, ListReplicationsRequest,
-    ListRoutersRequest, ListTracesRequest, Queue, Replication, Router, SetTraceRequest, Trace,
+    ListRoutersRequest, ListTracesRequest, Queue, RelocateQueueRequest, Replication, Router, SetTraceRequest,
+    Trace,
 };
 use apus_proto::client::messaging_client::MessagingClient;
 use apus_proto::client::{LookupRequest, LookupResponse};
@@ -102,6 +103,12 @@ impl Client {
 
     pub async fn forget_router(&self, name: &str) -> Result<(), Error> {
         self.answer(self.admin().forget_router(ForgetRouterRequest { name: name.into() }).await).map(drop)
+    }
+
+    /// Returns how many messages are to follow the queue.
+    pub async fn relocate_queue(&self, name: &str, to: &str) -> Result<u64, Error> {
+        let request = RelocateQueueRequest { name: name.into(), to: to.into() };
+        Ok(self.answer(self.admin().relocate_queue(request).await)?.messages)
     }
 
     /// This router's JNDI names, or with `network` those of all routers, joined into one response.

@@ -19,10 +19,12 @@ pub enum DropReason {
     Duplicate,
     /// Refused, and sent in a way that leaves no answer to say so.
     Refused,
+    /// An operator has removed it.
+    Purged,
 }
 
 impl DropReason {
-    pub const ALL: [DropReason; 8] = [
+    pub const ALL: [DropReason; 9] = [
         Self::Expired,
         Self::NoSubscriber,
         Self::SlowSubscriber,
@@ -31,6 +33,7 @@ impl DropReason {
         Self::NonPersistentAtRestart,
         Self::Duplicate,
         Self::Refused,
+        Self::Purged,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -43,6 +46,7 @@ impl DropReason {
             Self::NonPersistentAtRestart => "non-persistent-at-restart",
             Self::Duplicate => "duplicate",
             Self::Refused => "refused",
+            Self::Purged => "purged",
         }
     }
 }

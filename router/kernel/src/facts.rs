@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use apus_message::{Kind, QueueName, RouterName, TopicPattern};
+use apus_message::{Kind, QueueName, RouterName, Selector, TopicPattern};
 use bytes::Bytes;
 
 use crate::Fact;
@@ -27,8 +27,9 @@ macro_rules! fact {
 }
 
 fact!(
-    /// A queue that applications use by name. Other routers reach it only if it is `global`.
-    QueueDeclared { name: QueueName, global: bool }
+    /// A queue that applications use by name. Other routers reach it only if it is `global`. One
+    /// that has `moved_to` another router is a forwarding address.
+    QueueDeclared { name: QueueName, global: bool, moved_to: Option<RouterName> }
 );
 
 fact!(
@@ -42,8 +43,9 @@ fact!(
 );
 
 fact!(
-    /// A subscriber on this router wants matching messages from other routers.
-    InterestChanged { pattern: TopicPattern }
+    /// A subscriber on this router wants matching messages from other routers: if it is `durable`, also
+    /// those published while there is no path. Its `id` starts with the swiftlet's name and a slash.
+    InterestChanged { id: String, pattern: TopicPattern, selector: Option<Selector>, durable: bool }
 );
 
 fact!(

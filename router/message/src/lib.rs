@@ -10,6 +10,7 @@ mod pattern;
 mod pattern_map;
 mod payload;
 mod properties;
+mod publication;
 mod section;
 mod selector;
 
@@ -22,5 +23,6 @@ pub use name::{MAX_NAME_BYTES, NameError, QueueName, RouterName};
 pub use pattern::TopicPattern;
 pub use pattern_map::PatternMap;
 pub use properties::{MessageId, Properties};
+pub use publication::PublicationError;
 pub use section::ContentError;
 pub use selector::{Selector, SelectorError};

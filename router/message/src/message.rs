@@ -31,6 +31,8 @@ pub struct Envelope {
     pub delivery_count: u32,
     /// The topic it was published to. The send path sets it, as all topics share one lane.
     pub topic: Option<Arc<str>>,
+    /// A bridge has made it as a copy, so no router's bridges copy it again.
+    pub bridged: bool,
 }
 
 impl Envelope {
@@ -47,6 +49,7 @@ impl Envelope {
             expires_at: None,
             delivery_count: 0,
             topic: None,
+            bridged: false,
         }
     }
 

@@ -119,6 +119,8 @@ impl QueueName {
     pub const DEAD_LETTER: &str = "dlq";
     /// The queue that answers lookups.
     pub const LOOKUP: &str = "sys$jndi";
+    /// The queue whose messages are published on the topics that they name.
+    pub const PUBLISH: &str = "sys$publish";
     pub const TEMPORARY_PREFIX: &str = "tmp$";
 
     pub fn is_temporary(&self) -> bool {

@@ -15,6 +15,8 @@ pub fn refused(refusal: impl Into<Refusal>) -> Error {
             condition::RESOURCE_LIMIT_EXCEEDED
         }
         Refusal::TooLarge { .. } => condition::MESSAGE_SIZE_EXCEEDED,
+        Refusal::Malformed(_) => condition::INVALID_FIELD,
+        Refusal::Unreachable(_) => condition::PRECONDITION_FAILED,
         Refusal::NotPermitted(_) => condition::UNAUTHORIZED_ACCESS,
         Refusal::InUse(_) => condition::RESOURCE_LOCKED,
         Refusal::Unsupported(_) => condition::NOT_IMPLEMENTED,

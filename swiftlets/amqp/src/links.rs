@@ -94,6 +94,7 @@ impl Client {
                 .subscription_of(request, &source)
                 .filter(|_| address.kind != Some(Kind::Queue)),
             shared: source.has(SHARED),
+            ..ConsumerOptions::default()
         };
         let consumer = match self.consumer(&address, &options) {
             // The name is a queue's, which is durable and shared without a subscription.

@@ -8,6 +8,7 @@ use apus_amqp::{Attach, Connection, Error, LinkId, Outcome, Receipt, SenderSettl
 use apus_kernel::services::{self, Consumer, Delivery, Held, Position, Taken};
 use apus_message::Timestamp;
 
+use crate::errors;
 use crate::ledger::Ledger;
 
 /// No deliveries are taken while this much output waits. It is more than the engine frames ahead for a
@@ -159,6 +160,7 @@ impl Outlets {
                     Poll::Ready(Taken::Evicted) => {
                         ledger.fault(link, Error::new(condition::RESOURCE_LIMIT_EXCEEDED, EVICTED))
                     }
+                    Poll::Ready(Taken::Refused(refusal)) => ledger.fault(link, errors::refused(refusal)),
                     Poll::Pending => {}
                 }
             }

@@ -72,6 +72,7 @@ impl Client {
             client_id: interest.no_local.or_else(|| Some(self.container_id.clone())),
             subscription: Some(name.clone()),
             shared: interest.shared,
+            ..ConsumerOptions::default()
         };
         let consumer = self.shared.topics.subscribe(&interest.pattern, &options).map_err(refused)?;
         self.outlets.add(link, consumer, &request);

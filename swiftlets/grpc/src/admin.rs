@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use apus_kernel::services::{ForgetError, Naming, Queues, Routes, Store, Traces};
+use apus_kernel::services::{ForgetError, Naming, Queues, Relocation, Routes, Store, Traces};
 use apus_kernel::{Context, DropReason, Space};
 use apus_message::RouterName;
 use apus_proto::admin::admin_server::Admin;
@@ -11,7 +11,8 @@ use apus_proto::admin::{
     ListConnectorsResponse, ListDropsRequest, ListDropsResponse, ListLanesRequest, ListLanesResponse,
     ListNamesRequest, ListNamesResponse, ListQueuesRequest, ListQueuesResponse, ListReplicationsRequest,
     ListReplicationsResponse, ListRoutersRequest, ListRoutersResponse, ListTracesRequest, ListTracesResponse,
-    Queue, Replication, Router, SetTraceRequest, SetTraceResponse, Trace,
+    Queue, RelocateQueueRequest, RelocateQueueResponse, Replication, Router, SetTraceRequest,
+    SetTraceResponse, Trace,
 };
 use futures_util::stream::{self, StreamExt};
 use tonic::{Request, Response, Status};
@@ -25,6 +26,7 @@ pub struct AdminApi {
     context: Context,
     naming: Arc<dyn Naming>,
     queues: Arc<dyn Queues>,
+    relocation: Arc<dyn Relocation>,
     routes: Arc<dyn Routes>,
     store: Arc<dyn Store>,
     traces: Arc<dyn Traces>,
@@ -36,6 +38,7 @@ impl AdminApi {
             context: context.clone(),
             naming: context.service(),
             queues: context.service(),
+            relocation: context.service(),
             routes: context.service(),
             store: context.service(),
             traces: context.service(),
@@ -55,6 +58,7 @@ impl Admin for AdminApi {
             in_flight: queue.depth.in_flight,
             consumers: queue.depth.consumers,
             full: queue.full,
+            moved_to: queue.moved_to.map(String::from),
         });
         Ok(Response::new(ListQueuesResponse { queues: queues.collect() }))
     }
@@ -112,6 +116,13 @@ impl Admin for AdminApi {
         })?;
         self.store.synced(position).await.map_err(status::not_synced)?;
         Ok(Response::new(ForgetRouterResponse {}))
+    }
+
+    async fn relocate_queue(&self, call: Request<RelocateQueueRequest>) -> Reply<RelocateQueueResponse> {
+        let RelocateQueueRequest { name, to } = call.into_inner();
+        let relocated = async { self.relocation.relocate(&name.parse()?, &to.parse()?).await };
+        let messages = relocated.await.map_err(status::refused)?;
+        Ok(Response::new(RelocateQueueResponse { messages }))
     }
 
     async fn list_names(&self, call: Request<ListNamesRequest>) -> Reply<Self::ListNamesStream> {

@@ -103,6 +103,7 @@ impl ConsumeCall {
                 Some((taken, place)) = next_batch => match taken {
                     Taken::Closed => return Err(Status::not_found("the queue has been deleted")),
                     Taken::Evicted => return Err(Status::resource_exhausted(EVICTED)),
+                    Taken::Refused(refusal) => return Err(status::refused(refusal)),
                     _ => place.send(self.hand_out(&mut deliveries)),
                 },
             }

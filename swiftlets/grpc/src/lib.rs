@@ -15,7 +15,7 @@ mod status;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use apus_kernel::services::{Naming, Queues, Routes, Store, Traces};
+use apus_kernel::services::{Naming, Queues, Relocation, Routes, Store, Traces};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Span, Swiftlet};
 use apus_proto::admin::admin_server::AdminServer;
 use apus_proto::client::messaging_server::MessagingServer;
@@ -59,6 +59,7 @@ impl Swiftlet for GrpcSwiftlet {
         vec![
             ServiceId::of::<dyn Store>(),
             ServiceId::of::<dyn Queues>(),
+            ServiceId::of::<dyn Relocation>(),
             ServiceId::of::<dyn Routes>(),
             ServiceId::of::<dyn Naming>(),
             ServiceId::of::<dyn Traces>(),

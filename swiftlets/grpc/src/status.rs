@@ -6,7 +6,7 @@ use tonic::{Code, Status};
 
 pub fn refused(refusal: Refusal) -> Status {
     let code = match &refusal {
-        Refusal::InvalidName(_) => Code::InvalidArgument,
+        Refusal::InvalidName(_) | Refusal::Malformed(_) => Code::InvalidArgument,
         Refusal::UnknownDestination { .. } | Refusal::UnknownRouter(_) | Refusal::UnknownSubscription(_) => {
             Code::NotFound
         }
@@ -15,7 +15,7 @@ pub fn refused(refusal: Refusal) -> Status {
         }
         Refusal::TooLarge { .. } => Code::OutOfRange,
         Refusal::NotPermitted(_) => Code::PermissionDenied,
-        Refusal::InUse(_) => Code::FailedPrecondition,
+        Refusal::InUse(_) | Refusal::Unreachable(_) => Code::FailedPrecondition,
         Refusal::Unsupported(_) => Code::Unimplemented,
         Refusal::Store(_) => Code::Unavailable,
     };

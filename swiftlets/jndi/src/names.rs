@@ -117,9 +117,10 @@ impl Names {
     fn own(&self, settings: &JndiSettings, address: &Address, asker: Origin) -> Option<Binding> {
         let (name, is_visible) = (address.name.as_str(), |global| global || asker == Origin::Local);
         if address.kind != Some(Kind::Topic)
-            && self.bus.get(name).is_some_and(|queue: QueueDeclared| is_visible(queue.global))
+            && let Some(queue) = self.bus.get(name).filter(|queue: &QueueDeclared| is_visible(queue.global))
         {
-            return Some(self.queue(&Address { router: Some(self.here.clone()), ..address.clone() }));
+            let home = queue.moved_to.unwrap_or_else(|| self.here.clone());
+            return Some(self.queue(&Address { router: Some(home), ..address.clone() }));
         }
         let may_be_topic = address.kind != Some(Kind::Queue) && address.router.is_none();
         let is_listed = self.bus.get(name).is_some_and(|topic: TopicDeclared| is_visible(topic.global));

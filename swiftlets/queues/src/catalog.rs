@@ -14,7 +14,7 @@ const OFFERS: &str = "queues/offer/";
 
 #[derive(Clone, PartialEq, Message)]
 struct Definition {
-    /// A queue's name, a lane's key or a subscription's label.
+    /// A queue's name, a lane's or an outbox's key, or a subscription's label.
     #[prost(string, tag = 1)]
     name: String,
     #[prost(bool, tag = 2)]
@@ -25,6 +25,8 @@ struct Definition {
     /// The topic manager's own record.
     #[prost(bytes = "bytes", optional, tag = 4)]
     subscription: Option<Bytes>,
+    #[prost(bool, tag = 5)]
+    is_outbox: bool,
 }
 
 pub(crate) struct Recovered {
@@ -38,11 +40,12 @@ pub(crate) struct Recovered {
 pub(crate) fn define(id: QueueId, role: &Role, configured: bool) -> Option<Change> {
     let (name, subscription) = match role {
         Role::Named(name) => (name.to_string(), None),
-        Role::Lane(key) => (key.clone(), None),
+        Role::Lane(key) | Role::Outbox(key) => (key.clone(), None),
         Role::Subscription { label, definition } => (label.clone(), Some(definition.clone()?)),
         Role::Private(_) => return None,
     };
-    let definition = Definition { name, is_lane: matches!(role, Role::Lane(_)), configured, subscription };
+    let (is_lane, is_outbox) = (matches!(role, Role::Lane(_)), matches!(role, Role::Outbox(_)));
+    let definition = Definition { name, is_lane, configured, subscription, is_outbox };
     Some(Change::Put { key: format!("{DEFINITIONS}{}", id.0), value: definition.encode_to_vec().into() })
 }
 
@@ -61,12 +64,13 @@ pub(crate) fn offer(id: QueueId, through: Position) -> Change {
 pub(crate) fn recover(store: &dyn Store) -> Result<Vec<Recovered>, BoxError> {
     let offers: BTreeMap<_, _> = store.records(OFFERS).into_iter().collect();
     let recover = |(key, value): (String, Bytes)| {
-        let Definition { name, is_lane, configured, subscription } = Definition::decode(value)?;
+        let Definition { name, is_lane, configured, subscription, is_outbox } = Definition::decode(value)?;
         Ok(Recovered {
             id: QueueId(key.parse()?),
             role: match subscription {
                 definition @ Some(_) => Role::Subscription { label: name, definition },
                 None if is_lane => Role::Lane(name),
+                None if is_outbox => Role::Outbox(name),
                 None => Role::Named(name.parse()?),
             },
             configured,

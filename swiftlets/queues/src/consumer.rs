@@ -11,12 +11,6 @@ use crate::queue::Queue;
 use crate::state::SeatId;
 
 pub(crate) fn attach(queue: Arc<Queue>, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
-    if options.subscription.is_some() {
-        return Err(Refusal::NotPermitted(format!(
-            "`{}` is a queue, and only topics have subscriptions",
-            queue.label()
-        )));
-    }
     if options.browse {
         return Ok(Box::new(Browser::new(queue, options.selector.clone())));
     }
@@ -28,9 +22,9 @@ pub(crate) fn attach(queue: Arc<Queue>, options: &ConsumerOptions) -> Result<Box
     }
 }
 
-struct QueueConsumer {
-    queue: Arc<Queue>,
-    seat: SeatId,
+pub(crate) struct QueueConsumer {
+    pub queue: Arc<Queue>,
+    pub seat: SeatId,
 }
 
 impl Consumer for QueueConsumer {
@@ -78,8 +72,14 @@ pub(crate) struct HeldDeliveries {
     pub seats: BTreeSet<SeatId>,
 }
 
-impl HeldDeliveries {
-    pub fn abandon(mut self) {
+impl Held for HeldDeliveries {
+    /// The journal keeps its commits in order, so there is nothing to wait for.
+    fn settle_after(mut self: Box<Self>, _: Position, outcome: Outcome) {
+        let numbers = std::mem::take(&mut self.numbers);
+        self.queue.update(|state, effects| state.settle_held(&numbers, &outcome, effects));
+    }
+
+    fn abandon(mut self: Box<Self>) {
         let numbers = std::mem::take(&mut self.numbers);
         self.queue.trace(format_args!("settled {} of a lost transaction: Abandoned", numbers.len()));
         self.queue.update(|state, effects| {
@@ -89,13 +89,24 @@ impl HeldDeliveries {
     }
 }
 
-impl Held for HeldDeliveries {}
-
 impl Drop for HeldDeliveries {
     fn drop(&mut self) {
         if !self.numbers.is_empty() {
             self.queue.trace(format_args!("settled {} by a rollback: Failed", self.numbers.len()));
             self.queue.update(|state, effects| state.settle_held(&self.numbers, &Outcome::Failed, effects));
         }
+    }
+}
+
+/// Deliveries from before and after a relocation.
+pub(crate) struct HeldInParts(pub Vec<Box<dyn Held>>);
+
+impl Held for HeldInParts {
+    fn settle_after(self: Box<Self>, position: Position, outcome: Outcome) {
+        self.0.into_iter().for_each(|part| part.settle_after(position, outcome.clone()));
+    }
+
+    fn abandon(self: Box<Self>) {
+        self.0.into_iter().for_each(Held::abandon);
     }
 }

@@ -9,7 +9,9 @@ mod consumer;
 mod duplicates;
 mod manager;
 mod policy;
+mod publish;
 mod queue;
+mod relocation;
 mod resolve;
 mod route;
 mod sender;
@@ -20,7 +22,7 @@ mod transaction;
 
 use std::sync::Arc;
 
-use apus_kernel::services::{Queues, Store};
+use apus_kernel::services::{Queues, Relocation, Store};
 use apus_kernel::{BoxError, Context, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
@@ -39,7 +41,7 @@ impl Swiftlet for QueuesSwiftlet {
     }
 
     fn gives(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Queues>()]
+        vec![ServiceId::of::<dyn Queues>(), ServiceId::of::<dyn Relocation>()]
     }
 
     fn needs(&self) -> Vec<ServiceId> {
@@ -49,6 +51,7 @@ impl Swiftlet for QueuesSwiftlet {
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
         let manager = Manager::recover(context, settings)?;
         context.provide::<dyn Queues>(manager.clone());
+        context.provide::<dyn Relocation>(manager.clone());
         self.manager = Some(manager);
         Ok(())
     }
@@ -56,6 +59,7 @@ impl Swiftlet for QueuesSwiftlet {
     fn open(&mut self, _context: &Context) {
         if let Some(manager) = &self.manager {
             manager.apply_policies();
+            manager.resume_moves();
         }
     }
 

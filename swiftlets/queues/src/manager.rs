@@ -1,13 +1,15 @@
 //! Which queues exist: recovering, configuring, creating and deleting them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use apus_kernel::facts::QueueDeclared;
-use apus_kernel::services::{Aliases, Expander, Position, QueueId, Refusal, Store, StoredQueue, Topics};
+use apus_kernel::services::{
+    Aliases, Bridges, Expander, Position, QueueId, Refusal, RemoteQueues, Store, StoredQueue, Topics,
+};
 use apus_kernel::{BoxError, Context, RouterSettings, Settings};
-use apus_message::{PatternMap, QueueName};
+use apus_message::{PatternMap, QueueName, RouterName};
 use dashmap::DashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
@@ -15,6 +17,7 @@ use tokio::sync::Notify;
 use crate::catalog;
 use crate::duplicates::{self, Duplicates};
 use crate::queue::{Locked, Queue, Role};
+use crate::relocation::{self, Departures};
 use crate::settings::{QueueSettings, QueuesSettings};
 use crate::state::{Policy, QueueState, in_doubt};
 
@@ -27,6 +30,8 @@ const MAX_QUEUES: usize = 100_000;
 pub(crate) struct Hooks {
     pub aliases: Option<Arc<dyn Aliases>>,
     pub topics: Option<Arc<dyn Topics>>,
+    pub bridges: Option<Arc<dyn Bridges>>,
+    pub remote: Option<Arc<dyn RemoteQueues>>,
     pub expanders: Vec<Arc<dyn Expander>>,
 }
 
@@ -42,6 +47,11 @@ pub(crate) struct Manager {
     pub generation: AtomicU64,
     pub by_id: DashMap<QueueId, Arc<Queue>>,
     pub by_name: DashMap<QueueName, Arc<Queue>>,
+    /// Where relocated queues have gone.
+    pub forwards: DashMap<QueueName, RouterName>,
+    /// The settings that queues have brought from other routers. The configuration goes before them.
+    pub adopted: RwLock<BTreeMap<QueueName, QueueSettings>>,
+    pub departures: Departures,
     /// The queues that the configuration has made. Its lock also keeps two callers from making one name.
     configured: Mutex<BTreeSet<QueueName>>,
     last_id: AtomicU64,
@@ -55,7 +65,12 @@ impl Manager {
         let mut beyond_window = Vec::new();
         duplicates.trim(&mut beyond_window);
         store.commit(beyond_window);
+        let (forwards, adopted) =
+            (relocation::recover_forwards(&*store)?, relocation::recover_adopted(&*store)?);
         let manager = Arc::new_cyclic(|this| Self {
+            forwards,
+            adopted: RwLock::new(adopted),
+            departures: Departures::default(),
             this: this.clone(),
             context: context.clone(),
             store,
@@ -78,10 +93,10 @@ impl Manager {
                 manager.store.commit(vec![catalog::offer(id, in_doubt)]);
             }
             // The others get theirs from the configuration, before anything happens to them.
-            let policy = if matches!(role, Role::Lane(_)) {
-                Policy::lane()
-            } else {
-                Policy { durable: true, ..Policy::default() }
+            let policy = match role {
+                Role::Lane(_) => Policy::lane(),
+                Role::Outbox(_) => Policy::outbox(),
+                _ => Policy { durable: true, ..Policy::default() },
             };
             let queue = manager.register(id, role, policy, &stored, in_doubt);
             queue.locked.lock().state.note_expiry(manager.store.earliest_expiry(id));
@@ -89,6 +104,8 @@ impl Manager {
             manager.last_id.fetch_max(id.0, Ordering::Relaxed);
         }
         manager.configure(settings);
+        let forwarded: Vec<_> = manager.forwards.iter().map(|forward| forward.key().clone()).collect();
+        forwarded.iter().for_each(|name| manager.declare(name, true));
         Ok(manager)
     }
 
@@ -103,7 +120,8 @@ impl Manager {
         self.duplicates.lock().capacity = settings.router.duplicate_window as usize;
         *self.entries.write() = entries.into_iter().map(|(entry, settings)| (entry.0, settings)).collect();
 
-        for name in wanted.iter().filter(|name| configured.insert((*name).clone())) {
+        let at_home = wanted.iter().filter(|name| !self.forwards.contains_key(*name));
+        for name in at_home.filter(|name| configured.insert((*name).clone())) {
             if let Some(auto_created) = self.named(name.as_str()) {
                 self.store.commit(Vec::from_iter(catalog::define(auto_created.id, &auto_created.role, true)));
             } else {
@@ -112,10 +130,12 @@ impl Manager {
         }
         for queue in self.all() {
             let Role::Named(name) = &queue.role else { continue };
-            let policy = self.policy_of(name);
+            let (mut policy, is_leaving) = (self.policy_of(name), self.forwards.contains_key(name));
+            policy.global |= is_leaving;
             let global = policy.global;
             queue.locked.lock().state.policy = policy;
-            if configured.contains(name) && !wanted.contains(name) && !self.is_permitted(name) {
+            if !is_leaving && configured.contains(name) && !wanted.contains(name) && !self.is_permitted(name)
+            {
                 if self.remove(&queue, true) {
                     configured.remove(name);
                     continue;
@@ -124,7 +144,7 @@ impl Manager {
                     "queue `{name}` is no longer configured, but is kept because it holds messages"
                 );
             }
-            self.context.bus().publish(QueueDeclared { name: name.clone(), global });
+            self.declare(name, global);
         }
         self.generation.fetch_add(1, Ordering::Release);
     }
@@ -137,19 +157,33 @@ impl Manager {
         }
     }
 
-    fn policy_of(&self, name: &QueueName) -> Policy {
+    pub fn declare(&self, name: &QueueName, global: bool) {
+        let moved_to = self.moved_to(name.as_str());
+        self.context.bus().publish(QueueDeclared { name: name.clone(), global, moved_to });
+    }
+
+    pub fn settings_of(&self, name: &QueueName) -> QueueSettings {
         // `>` is about applications' queues. A limit on `dlq` has to be asked for by name.
         let entries = self.entries.read();
-        let settings = match name.as_str() {
+        let configured = match name.as_str() {
             QueueName::DEAD_LETTER => name.as_str().parse().ok().and_then(|name| entries.get(&name).cloned()),
             _ => QueueSettings::inherited(&entries, name),
         };
-        Policy::named(name, settings.unwrap_or_default(), &self.router.read())
+        configured.unwrap_or_default().or(self.adopted.read().get(name).cloned().unwrap_or_default())
     }
 
-    /// Whether an entry of the configuration matches the name.
+    pub fn policy_of(&self, name: &QueueName) -> Policy {
+        Policy::named(name, self.settings_of(name), &self.router.read())
+    }
+
+    /// Whether an entry of the configuration matches the name, or the queue has been relocated to here.
     pub fn is_permitted(&self, name: &QueueName) -> bool {
         QueueSettings::inherited(&self.entries.read(), name).is_some()
+            || self.adopted.read().contains_key(name)
+    }
+
+    pub fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("it is being called")
     }
 
     pub fn all(&self) -> Vec<Arc<Queue>> {
@@ -178,7 +212,7 @@ impl Manager {
             let policy = self.policy_of(name);
             let global = policy.global;
             self.create(Role::Named(name.clone()), policy, false);
-            self.context.bus().publish(QueueDeclared { name: name.clone(), global });
+            self.declare(name, global);
             // An address without a kind may have meant a topic until now.
             self.generation.fetch_add(1, Ordering::Release);
         }
@@ -240,7 +274,9 @@ impl Manager {
             self.by_id.remove(&queue.id);
             if let Some(name) = queue.name() {
                 self.by_name.remove(name);
-                self.context.bus().retract::<QueueDeclared>(name.as_str());
+                if !self.forwards.contains_key(name) {
+                    self.context.bus().retract::<QueueDeclared>(name.as_str());
+                }
             }
             true
         });

@@ -37,6 +37,10 @@ impl Policy {
         Self { durable: true, in_transit: true, ..Self::default() }
     }
 
+    pub fn outbox() -> Self {
+        Self { durable: true, ..Self::default() }
+    }
+
     pub fn subscription(rules: SubscriptionRules, durable: bool) -> Self {
         let SubscriptionRules { limits, slow_subscriber, dead_lettering } = rules;
         Self { limits, dead_lettering, slow_subscriber: Some(slow_subscriber), durable, ..Self::default() }

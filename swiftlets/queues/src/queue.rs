@@ -22,6 +22,7 @@ pub(crate) enum Role {
     /// Clients send to it by name, but only its owner consumes: a temporary queue, or `sys$jndi`.
     Private(QueueName),
     Lane(String),
+    Outbox(String),
     Subscription {
         label: String,
         definition: Option<Bytes>,
@@ -51,14 +52,14 @@ impl Queue {
     pub fn name(&self) -> Option<&QueueName> {
         match &self.role {
             Role::Named(name) | Role::Private(name) => Some(name),
-            Role::Lane(_) | Role::Subscription { .. } => None,
+            Role::Lane(_) | Role::Outbox(_) | Role::Subscription { .. } => None,
         }
     }
 
     pub fn label(&self) -> &str {
         match &self.role {
             Role::Named(name) | Role::Private(name) => name.as_str(),
-            Role::Lane(label) | Role::Subscription { label, .. } => label,
+            Role::Lane(label) | Role::Outbox(label) | Role::Subscription { label, .. } => label,
         }
     }
 

@@ -1,9 +1,10 @@
 //! From an address to a destination, and from there to the queues that get a copy.
 
-use apus_kernel::services::{Destination, Expansion, MAX_ALIAS_DEPTH, Origin, Refusal};
+use apus_kernel::services::{Destination, Expansion, MAX_ALIAS_DEPTH, Origin, QueueId, Refusal};
 use apus_message::{Address, Kind, NameError, QueueName, TopicPattern};
 
 use crate::manager::Manager;
+use crate::queue::Queue;
 use crate::route::Targets;
 
 impl Manager {
@@ -18,7 +19,7 @@ impl Manager {
             let may_be_alias = target
                 .router
                 .as_ref()
-                .is_none_or(|router| router == here && self.named(&target.name).is_none());
+                .is_none_or(|router| router == here && self.known_queue(&target.name).is_none());
             let next =
                 hooks.aliases.as_ref().filter(|_| may_be_alias).and_then(|aliases| aliases.follow(&target));
             let Some(next) = next else { break };
@@ -40,8 +41,8 @@ impl Manager {
         }
 
         let may_be_queue = kind != Some(Kind::Topic) || router.is_some();
-        if let Some(queue) = self.named(&name).filter(|_| may_be_queue) {
-            return Ok(Destination::Queue(queue.name().expect("it was found by name").clone()));
+        if let Some(queue) = self.known_queue(&name).filter(|_| may_be_queue) {
+            return Ok(Destination::Queue(queue));
         }
         let auto_create = self.router.read().auto_create;
         let is_temporary = name.starts_with(QueueName::TEMPORARY_PREFIX);
@@ -75,22 +76,54 @@ impl Manager {
         Refusal::UnknownDestination { router: self.context.router().clone(), kind, name }
     }
 
+    /// A queue of this router, or its forwarding address.
+    fn known_queue(&self, name: &str) -> Option<QueueName> {
+        let here = self.named(name).and_then(|queue| queue.name().cloned());
+        here.or_else(|| self.forwards.get(name).map(|forward| forward.key().clone()))
+    }
+
+    /// Keeps other routers from a queue that is not global.
+    pub fn check_reach(&self, queue: &Queue, origin: Origin) -> Result<(), Refusal> {
+        if origin != Origin::Routed || queue.locked.lock().state.policy.global {
+            return Ok(());
+        }
+        let (name, here) = (queue.label(), self.context.router());
+        Err(Refusal::NotPermitted(format!("queue `{name}` on `{here}` is not `global`")))
+    }
+
+    pub fn outbox(&self, expansion: Expansion<'_>) -> Option<QueueId> {
+        let is_diverted = match expansion.origin {
+            Origin::Local => true,
+            Origin::Foreign => false,
+            Origin::Routed => !matches!(expansion.destination, Destination::Topic { global: false, .. }),
+        };
+        let bridges = self.hooks.read().bridges.clone();
+        bridges.filter(|_| is_diverted)?.outbox(expansion.destination)
+    }
+
     /// The targets in the order in which they are locked. `None` if one has just been deleted.
     pub fn expand(&self, expansion: Expansion<'_>) -> Result<Option<Targets>, Refusal> {
         let mut targets = Vec::new();
         match expansion.destination {
-            Destination::Queue(name) => {
-                let Some(queue) = self.named(name.as_str()) else { return Ok(None) };
-                if expansion.origin == Origin::Routed && !queue.locked.lock().state.policy.global {
-                    let here = self.context.router();
-                    return Err(Refusal::NotPermitted(format!("queue `{name}` on `{here}` is not `global`")));
+            // While its backlog is being moved, new messages line up behind it.
+            Destination::Queue(name) => match self.named(name.as_str()) {
+                Some(queue) => {
+                    self.check_reach(&queue, expansion.origin)?;
+                    targets.push(queue.id.into());
                 }
-                targets.push(queue.id.into());
-            }
+                None => {
+                    let Some(home) = self.moved_to(name.as_str()) else { return Ok(None) };
+                    let destination = &Destination::RemoteQueue(name.clone(), home);
+                    return self.expand(Expansion { destination, ..expansion });
+                }
+            },
             Destination::Topic { topic, .. } if topic.has_wildcard() => {
                 return Err(NameError::NotOneTopic(topic.to_string()).into());
             }
             Destination::Topic { .. } | Destination::RemoteQueue(..) => {}
+        }
+        if let Some(outbox) = self.outbox(expansion) {
+            return Ok(self.get(outbox).map(|outbox| vec![(outbox, None)]));
         }
         let expanders = self.hooks.read().expanders.clone();
         expanders.iter().try_for_each(|expander| expander.expand(expansion, &mut targets))?;

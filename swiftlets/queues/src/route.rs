@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use apus_kernel::services::{Destination, Expansion, LOOKUP_TOPIC, Origin, Refusal};
-use apus_message::{Address, QueueName, Selector};
+use apus_kernel::services::{BridgeTarget, Destination, Expansion, LOOKUP_TOPIC, Origin, Refusal};
+use apus_message::{Address, Message, QueueName, Selector};
 
 use crate::duplicates::DestinationHash;
 use crate::manager::Manager;
@@ -13,26 +13,99 @@ use crate::queue::Queue;
 /// In the order of their ids.
 pub(crate) type Targets = Vec<(Arc<Queue>, Option<Selector>)>;
 
-pub(crate) struct Route {
-    generation: u64,
+/// Why a message is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Errand {
+    Send,
+    /// It has been accepted before, and only changes places.
+    Move,
+    DeadLetter,
+}
+
+/// Queues that hold a message under one number.
+pub(crate) struct Branch {
     pub targets: Targets,
     pub topic: Option<Arc<str>>,
+    /// Set if it is one queue that is fed by a topic, and must not hold up the topic's other takers.
+    pub overflow: Option<Arc<Overflow>>,
+}
+
+/// What a queue cannot take goes to `dlq` instead.
+pub(crate) struct Overflow {
+    pub dlq: Arc<Queue>,
+    pub address: String,
+    /// Why it takes nothing at all.
+    pub refusal: Option<Refusal>,
+}
+
+pub(crate) struct BridgedTo {
+    rule: BridgeTarget,
+    branches: Vec<Branch>,
+}
+
+pub(crate) struct Route {
+    generation: u64,
+    /// The destination itself, then its registered subscriptions.
+    pub branches: Vec<Branch>,
+    bridges: Vec<Vec<BridgedTo>>,
     /// Absent if duplicates are not looked for.
     pub destination: Option<DestinationHash>,
+    pub keeps_delivery_count: bool,
+}
+
+impl Route {
+    fn bridged(&self) -> impl Iterator<Item = &BridgedTo> {
+        self.bridges.iter().flatten()
+    }
+
+    /// Every queue that a message might reach.
+    pub fn queues(&self) -> impl Iterator<Item = &Arc<Queue>> {
+        self.branches.iter().chain(self.bridged().flat_map(|to| &to.branches)).flat_map(|branch| {
+            let dlq = branch.overflow.iter().map(|overflow| &overflow.dlq);
+            branch.targets.iter().map(|(queue, _)| queue).chain(dlq)
+        })
+    }
+
+    /// The queues that have to take a message, whatever its properties.
+    pub fn certain_queues(&self) -> impl Iterator<Item = &Arc<Queue>> {
+        let bridged = self.bridged().filter(|to| to.rule.selector.is_none() && !to.rule.is_default);
+        let branches = self.branches.iter().chain(bridged.flat_map(|to| &to.branches));
+        let targets = branches.filter(|branch| branch.overflow.is_none()).flat_map(|branch| &branch.targets);
+        targets.filter(|(_, selector)| selector.is_none()).map(|(queue, _)| queue)
+    }
+
+    /// Where the bridges put copies of this message.
+    pub fn copies(&self, message: &Message) -> Vec<&Branch> {
+        let mut copies = Vec::new();
+        for bridge in self.bridges.iter().filter(|_| !message.envelope.bridged) {
+            let takers = |is_default| {
+                bridge.iter().filter(move |BridgedTo { rule, .. }| {
+                    rule.is_default == is_default
+                        && rule.selector.iter().all(|selector| selector.matches(message))
+                })
+            };
+            let mut chosen: Vec<_> = takers(false).collect();
+            if chosen.iter().all(|to| to.rule.selector.is_none()) {
+                chosen.extend(takers(true));
+            }
+            copies.extend(chosen.into_iter().flat_map(|to| &to.branches));
+        }
+        copies
+    }
 }
 
 pub(crate) struct Routes {
     address: Address,
     pub origin: Origin,
+    errand: Errand,
     pub client_id: Option<Arc<str>>,
-    detects_duplicates: bool,
     /// By delivery mode, since each has its own lanes.
     cached: [Option<Arc<Route>>; 2],
 }
 
 impl Routes {
-    pub fn new(address: Address, origin: Origin, detects_duplicates: bool) -> Self {
-        Self { address, origin, client_id: None, detects_duplicates, cached: Default::default() }
+    pub fn new(address: Address, origin: Origin, errand: Errand) -> Self {
+        Self { address, origin, errand, client_id: None, cached: Default::default() }
     }
 
     pub fn forget(&mut self) {
@@ -40,32 +113,104 @@ impl Routes {
     }
 
     pub fn get(&mut self, manager: &Manager, persistent: bool) -> Result<Arc<Route>, Refusal> {
-        let cached = &mut self.cached[usize::from(persistent)];
         loop {
             let generation = manager.generation.load(Ordering::Acquire);
-            if let Some(route) = cached.as_ref().filter(|route| route.generation == generation) {
+            let cached = self.cached[usize::from(persistent)].as_ref();
+            if let Some(route) = cached.filter(|route| route.generation == generation) {
                 return Ok(route.clone());
             }
-            let destination = &manager.resolve(&self.address, self.origin)?;
-            let expansion = Expansion {
-                destination,
-                persistent,
-                origin: self.origin,
-                client_id: self.client_id.as_deref(),
-            };
-            let (address, topic) = match destination {
-                Destination::Queue(name) => (Address::queue(name, None), None),
-                Destination::RemoteQueue(name, router) => (Address::queue(name, Some(router)), None),
-                Destination::Topic { topic, .. } => (Address::topic(topic), Some(topic.as_str().into())),
-            };
-            // What is temporary does not outlive the connection whose loss would cause a resend, and a
-            // repeated lookup wants its answer.
-            let is_the_routers_own = QueueName::is_reserved(&address.name) || address.name == LOOKUP_TOPIC;
-            let destination = (self.detects_duplicates && !is_the_routers_own)
-                .then(|| DestinationHash::of(&address.to_string()));
-            *cached = manager
-                .expand(expansion)?
-                .map(|targets| Arc::new(Route { generation, targets, topic, destination }));
+            self.cached[usize::from(persistent)] = self.find(manager, persistent, generation)?.map(Arc::new);
         }
     }
+
+    /// `None` if one of its queues has just been deleted.
+    fn find(&self, manager: &Manager, persistent: bool, generation: u64) -> Result<Option<Route>, Refusal> {
+        let (destination, origin) = (&manager.resolve(&self.address, self.origin)?, self.origin);
+        let expansion = Expansion { destination, persistent, origin, client_id: self.client_id.as_deref() };
+        let Some(branches) = branches(manager, expansion)? else { return Ok(None) };
+
+        let is_new = self.errand == Errand::Send && !is_the_routers_own(destination);
+        let hook = manager.hooks.read().bridges.clone().filter(|_| is_new && reaches(expansion));
+        let mut bridges = Vec::new();
+        for rules in hook.iter().flat_map(|hook| hook.local_bridges(destination)) {
+            let bridge = rules.into_iter().map(|rule| bridged_to(manager, expansion, rule));
+            let Some(bridge) = bridge.collect::<Result<_, _>>()? else { return Ok(None) };
+            bridges.push(bridge);
+        }
+
+        let detects_duplicates =
+            is_new && origin != Origin::Routed && manager.router.read().duplicate_window > 0;
+        Ok(Some(Route {
+            generation,
+            branches,
+            bridges,
+            destination: detects_duplicates.then(|| DestinationHash::of(&destination.address().to_string())),
+            keeps_delivery_count: origin == Origin::Routed || self.errand == Errand::Move,
+        }))
+    }
+}
+
+/// What is temporary does not outlive the connection whose loss would cause a resend, and a repeated
+/// lookup wants its answer. Neither is what a wildcard asks for.
+fn is_the_routers_own(destination: &Destination) -> bool {
+    let name = destination.address().name;
+    QueueName::is_reserved(&name) || name == LOOKUP_TOPIC
+}
+
+/// Another router's publication does not reach a topic that is not global here.
+fn reaches(expansion: Expansion<'_>) -> bool {
+    expansion.origin != Origin::Routed
+        || !matches!(expansion.destination, Destination::Topic { global: false, .. })
+}
+
+fn branches(manager: &Manager, expansion: Expansion<'_>) -> Result<Option<Vec<Branch>>, Refusal> {
+    let topic = match expansion.destination {
+        Destination::Topic { topic, .. } => Some(topic),
+        Destination::Queue(_) | Destination::RemoteQueue(..) => None,
+    };
+    let Some(targets) = manager.expand(expansion)? else { return Ok(None) };
+    let is_heard = reaches(expansion)
+        && !is_the_routers_own(expansion.destination)
+        && manager.outbox(expansion).is_none();
+    let mut branches =
+        vec![Branch { targets, topic: topic.map(|topic| topic.as_str().into()), overflow: None }];
+    let topics = manager.hooks.read().topics.clone().filter(|_| is_heard);
+    for queue in topics.zip(topic).iter().flat_map(|(topics, topic)| topics.registered_queues(topic)) {
+        let Some(branch) = fed_by_topic(manager, expansion, &queue) else { return Ok(None) };
+        branches.push(branch);
+    }
+    Ok(Some(branches))
+}
+
+fn bridged_to(
+    manager: &Manager,
+    source: Expansion<'_>,
+    rule: BridgeTarget,
+) -> Result<Option<BridgedTo>, Refusal> {
+    let destination = manager.resolve(&rule.to, Origin::Local);
+    // All topics share the lane from another router, whose sender has long been confirmed.
+    let must_not_wait =
+        source.origin == Origin::Routed && matches!(source.destination, Destination::Topic { .. });
+    let branches = if must_not_wait && !matches!(destination, Ok(Destination::Topic { .. })) {
+        fed_by_topic(manager, source, &rule.to).map(|branch| vec![branch])
+    } else {
+        branches(manager, Expansion { destination: &destination?, origin: Origin::Local, ..source })?
+    };
+    Ok(branches.map(|branches| BridgedTo { rule, branches }))
+}
+
+fn fed_by_topic(manager: &Manager, source: Expansion<'_>, queue: &Address) -> Option<Branch> {
+    let targets = manager.resolve(queue, Origin::Local).and_then(|destination| {
+        manager.expand(Expansion { destination: &destination, origin: Origin::Local, ..source })
+    });
+    let (targets, refusal) = match targets {
+        Ok(targets) => (targets?, None),
+        Err(refusal) => (Targets::new(), Some(refusal)),
+    };
+    let dlq = manager.named(QueueName::DEAD_LETTER).expect("every router has it");
+    Some(Branch {
+        targets,
+        topic: None,
+        overflow: Some(Arc::new(Overflow { dlq, address: queue.without_kind(), refusal })),
+    })
 }

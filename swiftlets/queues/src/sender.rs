@@ -11,7 +11,7 @@ use apus_message::{Address, Kind, Message, QueueName};
 use crate::commit::{Extent, Obstacle, Plan};
 use crate::manager::Manager;
 use crate::queue::Role;
-use crate::route::{Route, Routes};
+use crate::route::{Errand, Route, Routes};
 
 /// These bound one commit, and so the time for which its targets are locked.
 const MAX_RUN_MESSAGES: usize = 1024;
@@ -34,9 +34,9 @@ pub(crate) struct QueueSender {
 
 /// The largest message that can go by this route, and what to say of a larger one.
 pub(crate) fn size_limit(route: &Route, max_size: Size) -> (u64, impl Fn(u64) -> Refusal) {
-    let queues = route.targets.iter().filter(|(queue, _)| matches!(queue.role, Role::Named(_)));
+    let queues = route.certain_queues().filter(|queue| matches!(queue.role, Role::Named(_)));
     let smallest = queues
-        .filter_map(|(queue, _)| Some((queue.locked.lock().state.policy.limits.max_bytes?, queue.label())))
+        .filter_map(|queue| Some((queue.locked.lock().state.policy.limits.max_bytes?, queue.label())))
         .min();
     let smallest = smallest.filter(|(limit, _)| *limit < max_size);
     let refusal = move |size| match smallest {
@@ -56,10 +56,10 @@ impl QueueSender {
         origin: Origin,
         when_full: WhenFull,
     ) -> Result<Self, Refusal> {
-        let router = manager.router.read().clone();
-        let mut routes = Routes::new(address, origin, origin == Origin::Local && router.duplicate_window > 0);
+        let max_size = manager.router.read().max_message_size;
+        let mut routes = Routes::new(address, origin, Errand::Send);
         routes.get(&manager, true)?;
-        Ok(Self::with(manager, routes, when_full, Some(router.max_message_size)))
+        Ok(Self::with(manager, routes, when_full, Some(max_size)))
     }
 
     pub fn for_dead_letters(manager: Arc<Manager>, target: Option<Address>) -> Self {
@@ -69,7 +69,7 @@ impl QueueSender {
             name: QueueName::DEAD_LETTER.into(),
             router,
         });
-        Self::with(manager, Routes::new(address, Origin::Local, false), WhenFull::Wait, None)
+        Self::with(manager, Routes::new(address, Origin::Local, Errand::DeadLetter), WhenFull::Wait, None)
     }
 
     fn with(manager: Arc<Manager>, routes: Routes, when_full: WhenFull, max_size: Option<Size>) -> Self {
@@ -112,7 +112,7 @@ impl QueueSender {
         loop {
             let route = self.routes.get(&self.manager, self.persistent)?;
             let length = self.run_length(&route, batch)?;
-            if self.staged.is_none() && !route.targets.is_empty() {
+            if self.staged.is_none() && route.queues().next().is_some() {
                 self.staged = self.manager.store.stage(&batch[0]);
             }
             if let Some(staged) = &self.staged {
@@ -123,8 +123,7 @@ impl QueueSender {
                 admitted => admitted.map(|()| false)?,
             };
 
-            let mut plan =
-                Plan::new(self.routes.origin, route.targets.iter().map(|(queue, _)| queue.clone()));
+            let mut plan = Plan::new(self.routes.origin, Errand::Send, route.queues().cloned());
             plan.disk_full = disk_full;
             let mut staged = self.staged.clone();
             batch.range(..length).for_each(|message| plan.add(&route, message.clone(), staged.take()));
@@ -163,8 +162,7 @@ impl Sender for QueueSender {
         // A refusal is for the next send to report, which takes credit.
         let Ok(route) = self.routes.get(&self.manager, self.persistent) else { return Poll::Ready(u64::MAX) };
         let mut room = u64::MAX;
-        // A subscription with a selector may not want the next message at all.
-        for (queue, _) in route.targets.iter().filter(|(_, selector)| selector.is_none()) {
+        for queue in route.certain_queues() {
             let mut locked = queue.locked.lock();
             room = if locked.state.holds_back(self.routes.origin) {
                 room.min(locked.state.room())
@@ -193,7 +191,7 @@ impl Sender for QueueSender {
 impl Drop for QueueSender {
     fn drop(&mut self) {
         // Clears its waker out of a queue that may stay full. Other senders register theirs again.
-        for (queue, _) in self.waited_on.iter().flat_map(|route| &route.targets) {
+        for queue in self.waited_on.iter().flat_map(|route| route.queues()) {
             queue.update(|state, effects| state.wake_senders(effects));
         }
     }

@@ -5,21 +5,34 @@ use std::sync::atomic::Ordering;
 
 use apus_kernel::facts::TemporaryDeclared;
 use apus_kernel::services::{
-    Aliases, Consumer, ConsumerOptions, Creation, DeadLetter, Destination, Expander, InternalQueue, Limits,
-    Origin, QueueDepth, QueueId, QueueStatus, Queues, Refusal, Sender, SubscriptionRules,
-    TemporaryDestination, Topics, Transaction, WhenFull,
+    Aliases, Bridges, Consumer, ConsumerOptions, Creation, DeadLetter, Destination, Expander, InternalQueue,
+    Limits, Origin, QueueDepth, QueueId, QueueStatus, Queues, Refusal, RemoteQueues, Sender,
+    SubscriptionRules, TemporaryDestination, Topics, Transaction, WhenFull,
 };
-use apus_message::{Address, Kind, Message, QueueName};
+use apus_message::{Address, Kind, Message, QueueName, Selector};
 use bytes::Bytes;
 
+use crate::browser::Browser;
 use crate::consumer;
 use crate::manager::Manager;
+use crate::publish::Publisher;
 use crate::queue::{Queue, Role};
+use crate::relocation::Follower;
+use crate::route::Errand;
 use crate::sender::QueueSender;
 use crate::state::Policy;
 use crate::transaction::LocalTransaction;
 
 pub(crate) const REASON_PROPERTY: &str = "ApusDeadLetterReason";
+
+fn refuse_subscription(queue: &str, options: &ConsumerOptions) -> Result<(), Refusal> {
+    match options.subscription {
+        Some(_) => {
+            Err(Refusal::NotPermitted(format!("`{queue}` is a queue, and only topics have subscriptions")))
+        }
+        None => Ok(()),
+    }
+}
 
 struct Temporary {
     manager: Arc<Manager>,
@@ -33,6 +46,7 @@ impl TemporaryDestination for Temporary {
     }
 
     fn consumer(&self, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
+        refuse_subscription(&self.address.name, options)?;
         consumer::attach(self.queue.clone(), options)
     }
 }
@@ -45,12 +59,41 @@ impl Drop for Temporary {
 }
 
 impl Manager {
-    fn shared(&self) -> Arc<Self> {
-        self.this.upgrade().expect("it is being called")
-    }
-
     fn create_private(&self, name: QueueName, limits: Limits) -> Arc<Queue> {
         self.create(Role::Private(name), Policy::private(limits), false)
+    }
+
+    fn attach(
+        &self,
+        destination: &Destination,
+        options: &ConsumerOptions,
+    ) -> Result<Box<dyn Consumer>, Refusal> {
+        let name = destination.address().name;
+        if QueueName::is_reserved(&name) {
+            return Err(Refusal::NotPermitted(format!("only its owner may consume from `{name}`")));
+        }
+        let (name, home) = match destination {
+            Destination::Topic { topic, .. } => return self.topics()?.subscribe(topic, options),
+            Destination::RemoteQueue(name, home) => (name, Some(home.clone())),
+            Destination::Queue(name) => (name, self.moved_to(name.as_str())),
+        };
+        refuse_subscription(name.as_str(), options)?;
+        if let Some(home) = home {
+            return self.remote_consumer(name, &home, options);
+        }
+        let queue =
+            self.named(name.as_str()).ok_or_else(|| self.unknown(Some(Kind::Queue), name.to_string()))?;
+        let here = consumer::attach(queue.clone(), options)?;
+        Ok(if options.browse {
+            here
+        } else {
+            Box::new(Follower::new(self.shared(), queue, options.clone(), here))
+        })
+    }
+
+    fn keyed(&self, has_role: impl Fn(&Role) -> bool) -> Vec<(String, QueueId)> {
+        let queues = self.all().into_iter().filter(|queue| has_role(&queue.role));
+        queues.map(|queue| (queue.label().into(), queue.id)).collect()
     }
 
     fn topics(&self) -> Result<Arc<dyn Topics>, Refusal> {
@@ -64,28 +107,33 @@ impl Manager {
 
 impl Queues for Manager {
     fn sender(&self, address: &Address, origin: Origin, full: WhenFull) -> Result<Box<dyn Sender>, Refusal> {
+        if self.is_publish_queue(address) {
+            return Ok(Box::new(Publisher::new(self.shared(), origin, full)));
+        }
         Ok(Box::new(QueueSender::new(self.shared(), address.clone(), origin, full)?))
     }
 
     fn transaction(&self, client_id: Option<&str>) -> Box<dyn Transaction> {
-        Box::new(LocalTransaction::new(self.shared(), client_id))
+        Box::new(LocalTransaction::new(self.shared(), Errand::Send, client_id))
+    }
+
+    fn moving_transaction(&self) -> Box<dyn Transaction> {
+        Box::new(LocalTransaction::new(self.shared(), Errand::Move, None))
     }
 
     fn consumer(&self, address: &Address, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
-        match self.resolve(address, Origin::Local)? {
-            Destination::Queue(name) => match self.named(name.as_str()) {
-                Some(queue) if matches!(queue.role, Role::Named(_)) => consumer::attach(queue, options),
-                Some(_) => Err(Refusal::NotPermitted(format!("only its owner may consume from `{name}`"))),
-                None => Err(self.unknown(Some(Kind::Queue), name.into())),
-            },
-            Destination::RemoteQueue(name, router) => Err(Refusal::Unsupported(format!(
-                "consuming `{name}@{router}` while connected to `{}` rather than `{router}`",
-                self.context.router()
-            ))),
-            Destination::Topic { topic, .. } if QueueName::is_reserved(topic.as_str()) => {
-                Err(Refusal::NotPermitted(format!("only its owner may consume from `{topic}`")))
+        let destination = self.resolve(address, options.origin)?;
+        if let Destination::Queue(name) = &destination
+            && let Some(queue) = self.named(name.as_str())
+        {
+            self.check_reach(&queue, options.origin)?;
+        }
+        let bridges = self.hooks.read().bridges.clone();
+        match bridges.filter(|_| !matches!(destination, Destination::RemoteQueue(..))) {
+            Some(bridges) => {
+                bridges.consumer(&destination, options, &mut |options| self.attach(&destination, options))
             }
-            Destination::Topic { topic, .. } => self.topics()?.subscribe(&topic, options),
+            None => self.attach(&destination, options),
         }
     }
 
@@ -131,11 +179,19 @@ impl Queues for Manager {
 
     fn status(&self) -> Vec<QueueStatus> {
         let status_of = |queue: Arc<Queue>| {
-            let state = &queue.locked.lock().state;
-            Some(QueueStatus { name: queue.name()?.clone(), depth: state.depth(), full: state.is_full() })
+            let (name, state) = (queue.name()?.clone(), &queue.locked.lock().state);
+            let moved_to = self.moved_to(name.as_str());
+            Some(QueueStatus { name, depth: state.depth(), full: state.is_full(), moved_to })
         };
         let mut status: Vec<_> = self.all().into_iter().filter_map(status_of).collect();
+        status.extend(self.forwards.iter().map(|forward| QueueStatus {
+            name: forward.key().clone(),
+            depth: QueueDepth::default(),
+            full: false,
+            moved_to: Some(forward.clone()),
+        }));
         status.sort_by(|one, other| one.name.cmp(&other.name));
+        status.dedup_by(|one, other| one.name == other.name);
         status
     }
 
@@ -143,6 +199,7 @@ impl Queues for Manager {
         self.check_queue_count()?;
         let (policy, role) = match queue {
             InternalQueue::Lane { key } => (Policy::lane(), Role::Lane(key)),
+            InternalQueue::Outbox { key } => (Policy::outbox(), Role::Outbox(key)),
             InternalQueue::Subscription { label, rules, definition } => {
                 (Policy::subscription(rules, definition.is_some()), Role::Subscription { label, definition })
             }
@@ -167,8 +224,23 @@ impl Queues for Manager {
     }
 
     fn lanes(&self) -> Vec<(String, QueueId)> {
-        let lanes = self.all().into_iter().filter(|queue| matches!(queue.role, Role::Lane(_)));
-        lanes.map(|lane| (lane.label().into(), lane.id)).collect()
+        self.keyed(|role| matches!(role, Role::Lane(_)))
+    }
+
+    fn outboxes(&self) -> Vec<(String, QueueId)> {
+        self.keyed(|role| matches!(role, Role::Outbox(_)))
+    }
+
+    fn set_limits(&self, queue: QueueId, limits: Limits) {
+        if let Some(queue) = self.get(queue) {
+            queue.update(|state, effects| {
+                state.set_policy(Policy { limits, ..state.policy.clone() }, effects)
+            });
+        }
+    }
+
+    fn browse_internal(&self, queue: QueueId, selector: Option<Selector>) -> Option<Box<dyn Consumer>> {
+        Some(Box::new(Browser::new(self.get(queue)?, selector)))
     }
 
     fn consume_internal(&self, queue: QueueId) -> Option<Box<dyn Consumer>> {
@@ -195,6 +267,14 @@ impl Queues for Manager {
 
     fn set_topics(&self, topics: Arc<dyn Topics>) {
         self.hooks.write().topics = Some(topics);
+    }
+
+    fn set_bridges(&self, bridges: Arc<dyn Bridges>) {
+        self.hooks.write().bridges = Some(bridges);
+    }
+
+    fn set_remote_queues(&self, remote: Arc<dyn RemoteQueues>) {
+        self.hooks.write().remote = Some(remote);
     }
 
     fn add_expander(&self, expander: Arc<dyn Expander>) {

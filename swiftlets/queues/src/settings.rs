@@ -51,15 +51,19 @@ impl QueueSettings {
     /// Each key from the most specific entry that has it. `None` if no entry matches the queue.
     pub(crate) fn inherited(entries: &PatternMap<QueueSettings>, name: &QueueName) -> Option<Self> {
         let matching = entries.covering(&name.as_str().parse().ok()?).into_iter();
-        matching.map(|(_, settings)| settings.clone()).reduce(|near, far| Self {
-            max_messages: near.max_messages.or(far.max_messages),
-            max_bytes: near.max_bytes.or(far.max_bytes),
-            max_deliveries: near.max_deliveries.or(far.max_deliveries),
-            dead_letter_queue: near.dead_letter_queue.or(far.dead_letter_queue),
-            dead_letter_expired: near.dead_letter_expired.or(far.dead_letter_expired),
-            consumer_mode: near.consumer_mode.or(far.consumer_mode),
-            global: near.global.or(far.global),
-        })
+        matching.map(|(_, settings)| settings.clone()).reduce(Self::or)
+    }
+
+    pub(crate) fn or(self, fallback: Self) -> Self {
+        Self {
+            max_messages: self.max_messages.or(fallback.max_messages),
+            max_bytes: self.max_bytes.or(fallback.max_bytes),
+            max_deliveries: self.max_deliveries.or(fallback.max_deliveries),
+            dead_letter_queue: self.dead_letter_queue.or(fallback.dead_letter_queue),
+            dead_letter_expired: self.dead_letter_expired.or(fallback.dead_letter_expired),
+            consumer_mode: self.consumer_mode.or(fallback.consumer_mode),
+            global: self.global.or(fallback.global),
+        }
     }
 }
 

@@ -10,9 +10,10 @@ use apus_kernel::services::{Held, Origin, Outcome, Position, Refusal, StagedBody
 use apus_message::{Address, Message};
 
 use crate::commit::{Extent, Obstacle, Plan};
-use crate::consumer::HeldDeliveries;
+use crate::consumer::{HeldDeliveries, HeldInParts};
 use crate::manager::Manager;
-use crate::route::Routes;
+use crate::publish::publication;
+use crate::route::{Errand, Routes};
 use crate::sender::size_limit;
 
 /// Sends and settlements together.
@@ -29,21 +30,27 @@ struct PendingSend {
 
 pub(crate) struct LocalTransaction {
     manager: Arc<Manager>,
+    errand: Errand,
     client_id: Option<Arc<str>>,
     destinations: HashMap<Address, usize>,
     routes: Vec<Routes>,
     sends: Vec<PendingSend>,
     settlements: Vec<(HeldDeliveries, Outcome)>,
+    /// Other routers' deliveries, which are settled after the commit.
+    remote: Vec<(Box<dyn Held>, Outcome)>,
     operations: usize,
     bytes: u64,
     refusal: Option<Refusal>,
 }
 
 impl LocalTransaction {
-    pub fn new(manager: Arc<Manager>, client_id: Option<&str>) -> Self {
-        let (destinations, routes, sends, settlements, operations, bytes, refusal) = Default::default();
+    pub fn new(manager: Arc<Manager>, errand: Errand, client_id: Option<&str>) -> Self {
+        let (destinations, routes, sends, settlements, remote, operations, bytes, refusal) =
+            Default::default();
         Self {
             manager,
+            errand,
+            remote,
             client_id: client_id.map(Into::into),
             destinations,
             routes,
@@ -59,7 +66,7 @@ impl LocalTransaction {
         self.operations += operations;
         self.bytes += bytes;
         let max_bytes = MAX_BYTES.max(self.manager.router.read().max_message_size);
-        if self.operations <= MAX_OPERATIONS && self.bytes <= max_bytes.0 {
+        if self.errand == Errand::Move || (self.operations <= MAX_OPERATIONS && self.bytes <= max_bytes.0) {
             return Ok(());
         }
         Err(Refusal::LimitReached(format!(
@@ -69,19 +76,19 @@ impl LocalTransaction {
 
     fn add(&mut self, address: &Address, message: Message) -> Result<(), Refusal> {
         self.refusal.clone().map_or(Ok(()), Err)?;
-        let (max_size, detects_duplicates) = {
-            let router = self.manager.router.read();
-            (router.max_message_size, router.duplicate_window > 0)
-        };
+        if self.manager.is_publish_queue(address) {
+            let (topic, message) = publication(&message)?;
+            return self.add(&topic, message);
+        }
         let destination = self.destinations.get(address).copied().unwrap_or_else(|| {
-            let mut routes = Routes::new(address.clone(), Origin::Local, detects_duplicates);
+            let mut routes = Routes::new(address.clone(), Origin::Local, self.errand);
             routes.client_id = self.client_id.clone();
             self.routes.push(routes);
             *self.destinations.entry(address.clone()).or_insert(self.routes.len() - 1)
         });
         let route = self.routes[destination].get(&self.manager, message.envelope.persistent)?;
-        let (limit, too_large) = size_limit(&route, max_size);
-        if message.size() > limit {
+        let (limit, too_large) = size_limit(&route, self.manager.router.read().max_message_size);
+        if message.size() > limit && self.errand != Errand::Move {
             return Err(too_large(message.size()));
         }
         self.grow(1, message.size())?;
@@ -101,11 +108,20 @@ impl Transaction for LocalTransaction {
     }
 
     fn settle(&mut self, deliveries: Box<dyn Held>, outcome: Outcome) {
-        let mut held =
-            *(deliveries as Box<dyn Any>).downcast::<HeldDeliveries>().expect("only queues make these");
-        if let Err(refusal) = self.grow(held.numbers.len(), 0) {
+        let any: &dyn Any = &*deliveries;
+        if any.is::<HeldInParts>() {
+            let parts = (deliveries as Box<dyn Any>).downcast::<HeldInParts>().expect("it was just checked");
+            return parts.0.into_iter().for_each(|part| self.settle(part, outcome.clone()));
+        }
+        let count = any.downcast_ref::<HeldDeliveries>().map(|held| held.numbers.len());
+        if let Err(refusal) = self.grow(count.unwrap_or(1), 0) {
             self.fail(&refusal);
         }
+        if count.is_none() {
+            return self.remote.push((deliveries, outcome));
+        }
+        let mut held =
+            *(deliveries as Box<dyn Any>).downcast::<HeldDeliveries>().expect("it was just checked");
         // One entry for each queue, so that a rollback returns its messages together and in order.
         match self
             .settlements
@@ -121,7 +137,8 @@ impl Transaction for LocalTransaction {
     }
 
     fn abandon(self: Box<Self>) {
-        self.settlements.into_iter().for_each(|(held, _)| held.abandon());
+        self.settlements.into_iter().for_each(|(held, _)| Box::new(held).abandon());
+        self.remote.into_iter().for_each(|(held, _)| held.abandon());
     }
 
     fn poll_commit(&mut self, cx: &mut Context<'_>) -> Poll<Result<Position, Refusal>> {
@@ -139,9 +156,10 @@ impl Transaction for LocalTransaction {
             };
             let routes: Vec<_> = self.sends.iter().map(route_of).collect::<Result<_, _>>()?;
             let distinct: HashMap<_, _> = routes.iter().map(|route| (Arc::as_ptr(route), route)).collect();
-            let targets = distinct.values().flat_map(|route| &route.targets).map(|(queue, _)| queue);
+            let targets = distinct.values().flat_map(|route| route.queues());
             let mut plan = Plan::new(
                 Origin::Local,
+                self.errand,
                 targets.chain(self.settlements.iter().map(|(held, _)| &held.queue)).cloned(),
             );
             for (send, route) in self.sends.iter().zip(&routes) {
@@ -150,6 +168,9 @@ impl Transaction for LocalTransaction {
             match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut |_, _| {}) {
                 Ok(accepted) => {
                     self.sends = Vec::new();
+                    self.remote
+                        .drain(..)
+                        .for_each(|(held, outcome)| held.settle_after(accepted.confirm_at, outcome));
                     return Poll::Ready(Ok(accepted.confirm_at));
                 }
                 Err(Obstacle::Full(refusal)) => return Poll::Ready(Err(refusal)),

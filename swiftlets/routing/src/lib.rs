@@ -3,10 +3,12 @@
 //! Links and routers in between may lose, repeat or reorder packets. Only the two ends of a lane see
 //! to it that each message arrives once and in order.
 
+mod channel;
 mod known;
 mod lane;
 mod link;
 mod network;
+mod remote;
 mod service;
 mod settings;
 mod table;
@@ -14,7 +16,7 @@ mod table;
 use std::sync::Arc;
 
 use apus_kernel::facts::{InterestChanged, Notice};
-use apus_kernel::services::{Queues, Routes, Store};
+use apus_kernel::services::{Queues, Relocation, Routes, Store};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
@@ -39,7 +41,7 @@ impl Swiftlet for RoutingSwiftlet {
     }
 
     fn needs(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>()]
+        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>(), ServiceId::of::<dyn Relocation>()]
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
@@ -49,6 +51,7 @@ impl Swiftlet for RoutingSwiftlet {
         }
         let routing = Routing::recover(context, &self.settings)?;
         context.service::<dyn Queues>().add_expander(routing.clone());
+        context.service::<dyn Queues>().set_remote_queues(routing.remote.clone());
         context.provide::<dyn Routes>(routing.clone());
         self.routing = Some(routing);
         Ok(())

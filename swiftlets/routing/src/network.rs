@@ -1,6 +1,6 @@
 //! The live links, and the current best path to each router. Lanes and links watch the result.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use apus_kernel::facts::{InterestChanged, Notice, RouteUp};
@@ -65,8 +65,9 @@ impl Network {
     }
 
     pub fn set_interest(&self, interest: Vec<InterestChanged>) {
-        let interest: Vec<String> = match interest.len() {
-            ..=MAX_INTEREST => interest.into_iter().map(|fact| fact.pattern.into()).collect(),
+        let interest: BTreeSet<String> = interest.into_iter().map(|fact| fact.pattern.into()).collect();
+        let interest = match interest.len() {
+            ..=MAX_INTEREST => interest.into_iter().collect(),
             _ => vec![">".into(), LOOKUP_TOPIC.into()],
         };
         self.view.send_modify(|view| view.own.interest = interest);

@@ -15,6 +15,7 @@ use crate::known::Known;
 use crate::lane::{InboundLanes, LaneKey, OutboundLanes};
 use crate::link::Connectors;
 use crate::network::Network;
+use crate::remote::Remote;
 use crate::settings::RoutingSettings;
 
 pub(crate) struct Routing {
@@ -23,6 +24,7 @@ pub(crate) struct Routing {
     pub network: Arc<Network>,
     pub outbound: Arc<OutboundLanes>,
     pub inbound: Arc<InboundLanes>,
+    pub remote: Arc<Remote>,
     pub connectors: Connectors,
 }
 
@@ -35,6 +37,7 @@ impl Routing {
             idle_timeout: settings.idle_timeout.0,
             outbound: OutboundLanes::recover(&network)?,
             inbound: InboundLanes::recover(&network)?,
+            remote: Remote::new(&network),
             network,
             connectors: Connectors::default(),
         }))
@@ -55,6 +58,7 @@ impl Routing {
                 self.outbound.receive(&LaneKey::from_wire(from, &receipt.lane)?, receipt);
             }
             Some(wire::packet::Kind::Floors(floors)) => self.inbound.raise_floors(&from, &floors.floors),
+            Some(wire::packet::Kind::Segment(segment)) => self.remote.receive(&from, segment),
             None => {}
         }
         Ok(())
@@ -72,7 +76,7 @@ impl Expander for Routing {
                         .into(),
                 );
             }
-            Destination::Topic { topic, global: true } if expansion.origin == Origin::Local => {
+            Destination::Topic { topic, global: true } if expansion.origin != Origin::Routed => {
                 let view = self.network.view.borrow();
                 let interested = view
                     .paths

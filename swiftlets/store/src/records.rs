@@ -37,6 +37,8 @@ pub(crate) struct Entry {
     pub topic: Option<String>,
     #[prost(uint32, tag = 8)]
     pub failures: u32,
+    #[prost(bool, tag = 9)]
+    pub bridged: bool,
 }
 
 impl Entry {
@@ -50,6 +52,7 @@ impl Entry {
             delivery_count: envelope.delivery_count,
             topic: envelope.topic.as_deref().map(Into::into),
             failures: 0,
+            bridged: envelope.bridged,
         }
     }
 
@@ -60,6 +63,7 @@ impl Entry {
             expires_at: self.expires_at.map(Timestamp),
             delivery_count: self.delivery_count,
             topic: self.topic.as_deref().map(Into::into),
+            bridged: self.bridged,
         }
     }
 

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::services::{Change, Position, StoreError};
+use bytes::Bytes;
 
 use crate::checkpoint::Checkpointer;
 use crate::error::{JournalError, Result};
 use crate::journal::Journal;
 use crate::log::Log;
 use crate::records::{
-    Enqueue, Entry, Group, Keyed, Operation, OperationKind, Record, Remove, SetDeliveryCount, shelf_id,
+    Enqueue, Entry, Extent, Group, Keyed, Operation, OperationKind, Record, Remove, SetDeliveryCount,
+    shelf_id,
 };
 use crate::staging::{Staged, Staging};
 
@@ -90,9 +92,12 @@ impl Writer {
 
     fn commit(&mut self, changes: Vec<(Position, Change)>) -> Result<()> {
         let mut group = Group { position: 0, operations: Vec::with_capacity(changes.len()) };
+        let mut last_body = None;
         for (position, change) in changes {
             group.position = position.0;
-            group.operations.push(Operation { kind: Some(self.operation(position, change)?) });
+            group
+                .operations
+                .push(Operation { kind: Some(self.operation(position, change, &mut last_body)?) });
         }
         let (position, record) = (Position(group.position), Record::Group(group));
         self.log.append_record(&record)?;
@@ -103,16 +108,26 @@ impl Writer {
         Ok(())
     }
 
-    /// The record of a change, after writing the body that it refers to.
-    fn operation(&mut self, position: Position, change: Change) -> Result<OperationKind> {
+    /// The record of a change, after writing the body that it refers to. A bridge's copies follow their
+    /// original, and share its body by way of `last_body`.
+    fn operation(
+        &mut self,
+        position: Position,
+        change: Change,
+        last_body: &mut Option<(Bytes, Vec<Extent>)>,
+    ) -> Result<OperationKind> {
         Ok(match change {
             Change::Enqueue { message, staged, placements } => {
                 let staged =
                     staged.as_deref().and_then(|staged| (staged as &dyn Any).downcast_ref::<Staged>());
-                let body = match staged.filter(|staged| std::ptr::eq(&*staged.body, &*message.sections)) {
-                    Some(staged) => staged.finish(&mut self.log)?,
-                    None => self.log.append_blob(&message.sections)?,
+                let is_this_body = |body: &Bytes| std::ptr::eq(&**body, &*message.sections);
+                let written = last_body.take().filter(|(body, _)| is_this_body(body));
+                let body = match (written, staged.filter(|staged| is_this_body(&staged.body))) {
+                    (Some((_, extents)), _) => extents,
+                    (None, Some(staged)) => staged.finish(&mut self.log)?,
+                    (None, None) => self.log.append_blob(&message.sections)?,
                 };
+                *last_body = Some((message.sections, body.clone()));
                 let entry = Entry::new(position.0, &message.envelope, body);
                 OperationKind::Enqueue(Enqueue {
                     entry,

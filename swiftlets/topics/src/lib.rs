@@ -3,6 +3,7 @@
 mod definition;
 mod handles;
 mod manager;
+mod registered;
 mod registry;
 mod settings;
 

@@ -6,21 +6,24 @@ use std::sync::{Arc, Weak};
 use apus_kernel::facts::{InterestChanged, TemporaryDeclared, TopicDeclared};
 use apus_kernel::services::{
     Consumer, ConsumerOptions, Destination, Expander, Expansion, Interest, InternalQueue, Origin, Position,
-    QueueId, Queues, Refusal, Store, SubscriptionName, Target, TemporaryDestination, Topics,
+    QueueId, Queues, Refusal, RegisteredSubscription, Store, SubscriptionName, Target, TemporaryDestination,
+    Topics,
 };
 use apus_kernel::{BoxError, Context, Settings};
-use apus_message::{MAX_NAME_BYTES, QueueName, TopicPattern};
+use apus_message::{Address, MAX_NAME_BYTES, QueueName, TopicPattern};
 use parking_lot::RwLock;
 
 use crate::definition;
 use crate::handles::{Subscriber, TemporaryTopic};
-use crate::registry::Registry;
+use crate::registered::{self, Registered};
+use crate::registry::{Registry, Subscription};
 use crate::settings::Entries;
 
 #[derive(Default)]
 struct State {
     entries: Entries,
     subscriptions: Registry,
+    registered: Registered,
     temporary: HashSet<TopicPattern>,
 }
 
@@ -45,10 +48,19 @@ fn in_use(name: &SubscriptionName, why: &str) -> Refusal {
     Refusal::InUse(format!("subscription {:?} {why}", name.name))
 }
 
+fn check_name(client_id: &str, name: &str) -> Result<(), Refusal> {
+    if client_id.len().max(name.len()) <= MAX_NAME_BYTES {
+        return Ok(());
+    }
+    Err(Refusal::LimitReached(format!(
+        "a subscription's name and client id may each have {MAX_NAME_BYTES} bytes"
+    )))
+}
+
 impl TopicManager {
     pub fn recover(context: &Context, settings: &Settings) -> Result<Arc<Self>, BoxError> {
-        let (queues, store, mut state) =
-            (context.service::<dyn Queues>(), context.service(), State::default());
+        let (queues, store) = (context.service::<dyn Queues>(), context.service::<dyn Store>());
+        let mut state = State { registered: Registered::recover(&*store)?, ..State::default() };
         for (definition, queue) in queues.subscriptions() {
             let (name, interest) = definition::decode(definition)?;
             state.subscriptions.insert(queue, Some(name), interest);
@@ -68,7 +80,8 @@ impl TopicManager {
         for (name, _) in state.entries.map.iter().filter(|(name, _)| !name.has_wildcard()) {
             bus.publish(TopicDeclared { name: name.clone(), global: state.entries.is_global(name) });
         }
-        state.subscriptions.by_pattern.iter().for_each(|(pattern, _)| self.announce(&state, pattern));
+        state.subscriptions.by_queue.keys().for_each(|&queue| self.announce(&state, queue));
+        state.registered.announce(bus, &state.entries);
         self.queues.invalidate();
     }
 
@@ -80,11 +93,16 @@ impl TopicManager {
         }
     }
 
-    fn announce(&self, state: &State, pattern: &TopicPattern) {
-        if state.subscriptions.by_pattern.get(pattern).is_some() && state.entries.is_global(pattern) {
-            self.context.bus().publish(InterestChanged { pattern: pattern.clone() });
-        } else {
-            self.context.bus().retract::<InterestChanged>(pattern.as_str());
+    fn announce(&self, state: &State, queue: QueueId) {
+        let (id, subscription) = (format!("topics/{}", queue.0), state.subscriptions.by_queue.get(&queue));
+        match subscription.filter(|subscription| state.entries.is_global(&subscription.interest.pattern)) {
+            Some(Subscription { name, interest, .. }) => self.context.bus().publish(InterestChanged {
+                id,
+                pattern: interest.pattern.clone(),
+                selector: interest.selector.clone(),
+                durable: name.as_ref().is_some_and(|name| name.durable),
+            }),
+            None => self.context.bus().retract::<InterestChanged>(&id),
         }
     }
 
@@ -105,14 +123,14 @@ impl TopicManager {
                 .map(|name| definition::encode(name, &interest)),
         })?;
         state.subscriptions.insert(queue, name.cloned(), interest);
-        self.announce(state, &pattern);
+        self.announce(state, queue);
         self.queues.invalidate();
         Ok(queue)
     }
 
     fn delete(&self, state: &mut State, queue: QueueId) {
-        if let Some(pattern) = state.subscriptions.remove(queue) {
-            self.announce(state, &pattern);
+        if state.subscriptions.remove(queue).is_some() {
+            self.announce(state, queue);
             self.queues.invalidate();
             self.queues.delete(queue);
         }
@@ -125,11 +143,7 @@ impl TopicManager {
         name: &SubscriptionName,
         wanted: &Interest,
     ) -> Result<Option<QueueId>, Refusal> {
-        if name.name.len().max(name.client_id.as_ref().map_or(0, String::len)) > MAX_NAME_BYTES {
-            return Err(Refusal::LimitReached(format!(
-                "a subscription's name and client id may each have {MAX_NAME_BYTES} bytes"
-            )));
-        }
+        check_name(name.client_id.as_deref().unwrap_or_default(), &name.name)?;
         let Some((queue, subscription)) = state.subscriptions.named(name) else { return Ok(None) };
         match (subscription.interest.shared, wanted.shared) {
             (true, false) => Err(in_use(name, "is a shared one; unsubscribe it first")),
@@ -226,13 +240,45 @@ impl Topics for TopicManager {
         self.delete(state, queue);
         Ok(self.store.written())
     }
+
+    fn register(
+        &self,
+        client_id: &str,
+        name: &str,
+        mut subscription: RegisteredSubscription,
+    ) -> Result<Position, Refusal> {
+        check_name(client_id, name)?;
+        subscription.queue = registered::check(&*self.queues, &subscription)?;
+        let state = &mut *self.state.write();
+        self.store.commit(state.registered.insert(client_id, name, subscription)?);
+        state.registered.announce(self.context.bus(), &state.entries);
+        self.queues.invalidate();
+        Ok(self.store.written())
+    }
+
+    fn deregister(&self, client_id: &str, name: &str) -> Result<Position, Refusal> {
+        let state = &mut *self.state.write();
+        let change = state.registered.remove(self.context.bus(), client_id, name);
+        let position =
+            self.store.commit(vec![change.ok_or_else(|| Refusal::UnknownSubscription(name.into()))?]);
+        self.queues.invalidate();
+        Ok(position)
+    }
+
+    fn registered(&self, client_id: &str, name: &str) -> Option<RegisteredSubscription> {
+        self.state.read().registered.get(client_id, name).cloned()
+    }
+
+    fn registered_queues(&self, topic: &TopicPattern) -> Vec<Address> {
+        self.state.read().registered.queues(topic)
+    }
 }
 
 impl Expander for TopicManager {
     fn expand(&self, expansion: Expansion<'_>, targets: &mut Vec<Target>) -> Result<(), Refusal> {
         if let Destination::Topic { topic, global } = expansion.destination {
             let state = self.state.read();
-            if *global || expansion.origin == Origin::Local || state.temporary.contains(topic) {
+            if *global || expansion.origin != Origin::Routed || state.temporary.contains(topic) {
                 targets.extend(state.subscriptions.targets(topic, expansion.client_id));
             }
         }

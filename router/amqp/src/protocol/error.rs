@@ -17,6 +17,7 @@ pub mod condition {
     pub const INVALID_FIELD: &str = "amqp:invalid-field";
     pub const NOT_IMPLEMENTED: &str = "amqp:not-implemented";
     pub const RESOURCE_LOCKED: &str = "amqp:resource-locked";
+    pub const PRECONDITION_FAILED: &str = "amqp:precondition-failed";
     pub const RESOURCE_DELETED: &str = "amqp:resource-deleted";
     pub const ILLEGAL_STATE: &str = "amqp:illegal-state";
     pub const FRAME_SIZE_TOO_SMALL: &str = "amqp:frame-size-too-small";

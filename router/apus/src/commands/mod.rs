@@ -9,6 +9,7 @@ mod lines;
 pub mod lookup;
 pub mod output;
 pub mod receive;
+pub mod relocate;
 mod render;
 mod report;
 pub mod run;

@@ -42,7 +42,7 @@ pub async fn execute(Arguments { subject, json, connect }: Arguments) -> Outcome
 async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
     Ok(match subject {
         Subject::Queues => {
-            let columns = ["name", "messages", "bytes", "in_flight", "consumers", "full"];
+            let columns = ["name", "messages", "bytes", "in_flight", "consumers", "full", "moved_to"];
             Report::new(columns, client.queues().await?, |it| {
                 [
                     json!(it.name),
@@ -51,6 +51,7 @@ async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
                     json!(it.in_flight),
                     json!(it.consumers),
                     json!(it.full),
+                    json!(it.moved_to),
                 ]
             })
         }

@@ -29,7 +29,7 @@ fn show_lists_queues_lanes_and_drops() {
     let bytes = orders["bytes"].as_u64().unwrap();
     assert_eq!(
         orders,
-        json!({ "name": "orders", "messages": 1, "bytes": bytes, "in_flight": 0, "consumers": 0, "full": true })
+        json!({ "name": "orders", "messages": 1, "bytes": bytes, "in_flight": 0, "consumers": 0, "full": true, "moved_to": null })
     );
     let lane = &router.json(&["show", "lanes"])[0];
     assert_eq!(

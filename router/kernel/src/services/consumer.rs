@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use apus_message::{Message, Selector};
 
 use crate::DropReason;
-use crate::services::Position;
+use crate::services::{Origin, Position, Refusal};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Delivery {
@@ -33,7 +33,7 @@ pub enum Outcome {
     Dropped(DropReason),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Taken {
     /// At least one delivery was appended. Poll again for more.
     Some,
@@ -44,6 +44,8 @@ pub enum Taken {
     Closed,
     /// The subscriber has fallen too far behind, and its topic's policy is to disconnect it.
     Evicted,
+    /// The router or broker that has the queue has turned the consumer down.
+    Refused(Refusal),
 }
 
 /// How a subscription is found again. One without a name ends with its consumer.
@@ -69,11 +71,20 @@ pub struct ConsumerOptions {
     pub subscription: Option<SubscriptionName>,
     /// Whether several consumers may take turns on the named subscription.
     pub shared: bool,
+    /// A consumer on another router reaches only the global queues of this one.
+    pub origin: Origin,
 }
 
 /// Deliveries that a transaction has taken over from their consumer, which may close meanwhile.
 /// Dropping it settles them as `Failed`.
-pub trait Held: Any + Send {}
+pub trait Held: Any + Send {
+    /// Settles them once `position` is synced. A transaction calls this for another router's deliveries,
+    /// which cannot be part of its commit.
+    fn settle_after(self: Box<Self>, position: Position, outcome: Outcome);
+
+    /// Settles them as `Abandoned`.
+    fn abandon(self: Box<Self>);
+}
 
 /// Dropping it settles whatever it has taken and not settled as `Abandoned`.
 pub trait Consumer: Send {

@@ -3,16 +3,19 @@
 //! Calls on the message path are polled rather than awaited: one connection task drives many senders
 //! and consumers, a batch at a time, and none of them can hold up the others.
 
+mod bridges;
 mod consumer;
 mod naming;
 mod queues;
 mod refusal;
+mod relocation;
 mod routes;
 mod sender;
 mod store;
 mod topics;
 mod traces;
 
+pub use bridges::{AttachConsumer, BridgeTarget, Bridges};
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
 pub use naming::{Listing, Naming, Registration, ReplicationStatus};
 pub use queues::{
@@ -21,11 +24,12 @@ pub use queues::{
     SubscriptionRules, Target, TemporaryDestination,
 };
 pub use refusal::Refusal;
+pub use relocation::{FIRST_REMOTE_NUMBER, Relocation, RemoteQueues};
 pub use routes::{ConnectorStatus, ForgetError, LaneStatus, RouterStatus, Routes};
 pub use sender::{Accepted, Origin, Sender, Transaction, WhenFull};
 pub use store::{
     Change, Commit, Placement, Position, QueueId, Read, ReadError, StagedBody, Store, StoreError,
     StoredMessage, StoredQueue,
 };
-pub use topics::{Interest, Topics};
+pub use topics::{Interest, RegisteredSubscription, Topics};
 pub use traces::{InvalidFilter, TraceStatus, Traces};

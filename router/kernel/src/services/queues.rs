@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Size;
 use crate::services::{
-    Consumer, ConsumerOptions, Origin, Position, QueueId, Refusal, Sender, Topics, Transaction, WhenFull,
+    Bridges, Consumer, ConsumerOptions, Origin, Position, QueueId, Refusal, RemoteQueues, Sender, Topics,
+    Transaction, WhenFull,
 };
 
 /// The topic on which routers ask each other for names. It always exists, and is global.
@@ -21,6 +22,16 @@ pub enum Destination {
     Queue(QueueName),
     RemoteQueue(QueueName, RouterName),
     Topic { topic: TopicPattern, global: bool },
+}
+
+impl Destination {
+    pub fn address(&self) -> Address {
+        match self {
+            Self::Queue(name) => Address::queue(name, None),
+            Self::RemoteQueue(name, router) => Address::queue(name, Some(router)),
+            Self::Topic { topic, .. } => Address::topic(topic),
+        }
+    }
 }
 
 /// How many aliases one name may lead through.
@@ -117,6 +128,9 @@ pub enum InternalQueue {
     /// Messages for another router. It is found again after a restart under its `key`, and nothing in
     /// it expires, since a message that may have been sent is the target's to expire.
     Lane { key: String },
+    /// Messages for another broker, likewise found again under its `key`. They expire, wait for their
+    /// delivery time, and go to `dlq` when they are rejected, as in any queue.
+    Outbox { key: String },
     /// `label` names it in the log. With a `definition` it is durable, and found again by that.
     Subscription { label: String, rules: SubscriptionRules, definition: Option<Bytes> },
 }
@@ -138,6 +152,8 @@ pub struct QueueStatus {
     pub name: QueueName,
     pub depth: QueueDepth,
     pub full: bool,
+    /// It has been relocated. What it still holds is on its way there.
+    pub moved_to: Option<RouterName>,
 }
 
 /// It is deleted, with its messages, when this is dropped.
@@ -164,7 +180,12 @@ pub trait Queues: Send + Sync {
     /// `client_id` is as for `Sender::set_client_id`.
     fn transaction(&self, client_id: Option<&str>) -> Box<dyn Transaction>;
 
-    /// Consumes from a queue of this router, or subscribes to a topic. A durable subscription is
+    /// A transaction for messages that change places. They keep their delivery counts, and neither
+    /// duplicate detection, bridges, `max-message-size` nor a lane's limits apply. A commit that finds a
+    /// queue or the disk full may be polled again later.
+    fn moving_transaction(&self) -> Box<dyn Transaction>;
+
+    /// Consumes from a queue of any router, or subscribes to a topic. A durable subscription is
     /// permanent once `Store::written`, read after this call, is synced.
     fn consumer(&self, address: &Address, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal>;
 
@@ -189,6 +210,12 @@ pub trait Queues: Send + Sync {
     /// The lanes that exist, with their keys.
     fn lanes(&self) -> Vec<(String, QueueId)>;
 
+    /// The outboxes that exist, with their keys.
+    fn outboxes(&self) -> Vec<(String, QueueId)>;
+
+    /// For a lane or an outbox, which has none until this is called. Senders wait at its limits.
+    fn set_limits(&self, queue: QueueId, limits: Limits);
+
     /// The durable subscriptions that exist, with their definitions.
     fn subscriptions(&self) -> Vec<(Bytes, QueueId)>;
 
@@ -196,6 +223,8 @@ pub trait Queues: Send + Sync {
     fn set_rules(&self, subscription: QueueId, rules: SubscriptionRules);
 
     fn consume_internal(&self, queue: QueueId) -> Option<Box<dyn Consumer>>;
+
+    fn browse_internal(&self, queue: QueueId, selector: Option<Selector>) -> Option<Box<dyn Consumer>>;
 
     fn depth(&self, queue: QueueId) -> Option<QueueDepth>;
 
@@ -208,6 +237,10 @@ pub trait Queues: Send + Sync {
     fn set_aliases(&self, aliases: Arc<dyn Aliases>);
 
     fn set_topics(&self, topics: Arc<dyn Topics>);
+
+    fn set_bridges(&self, bridges: Arc<dyn Bridges>);
+
+    fn set_remote_queues(&self, remote: Arc<dyn RemoteQueues>);
 
     fn add_expander(&self, expander: Arc<dyn Expander>);
 

@@ -23,6 +23,12 @@ pub enum Refusal {
     QueueFull { queue: String, limit: String },
     #[error("a message of {size} bytes is larger than `max-message-size` ({limit})")]
     TooLarge { size: u64, limit: Size },
+    /// The message is not what its destination asks for.
+    #[error("{0}")]
+    Malformed(String),
+    /// The router or broker that would have to answer cannot be reached.
+    #[error("{0}")]
+    Unreachable(String),
     #[error("{0}")]
     NotPermitted(String),
     /// An exclusive queue or a subscription has a consumer that stands in the way.

@@ -9,10 +9,13 @@ use apus_message::{Address, Message};
 use crate::services::{Commit, Held, Outcome, Position, Refusal};
 
 /// Where a sender's messages come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
     /// A client or a swiftlet of this router.
+    #[default]
     Local,
+    /// Another broker, by way of a bridge. Like `Local`, but never diverted to that bridge's outbox.
+    Foreign,
     /// Another router. These reach global destinations on this router only, and go no further.
     Routed,
 }

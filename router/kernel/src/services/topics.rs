@@ -1,6 +1,6 @@
 //! The topic manager. Clients subscribe through `Queues::consumer`, which resolves the address first.
 
-use apus_message::{Selector, TopicPattern};
+use apus_message::{Address, Selector, TopicPattern};
 
 use crate::services::{Consumer, ConsumerOptions, Position, Refusal, SubscriptionName, TemporaryDestination};
 
@@ -11,6 +11,13 @@ pub struct Interest {
     pub selector: Option<Selector>,
     pub no_local: Option<String>,
     pub shared: bool,
+}
+
+/// A subscription whose messages go to an ordinary queue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegisteredSubscription {
+    pub pattern: TopicPattern,
+    pub queue: Address,
 }
 
 pub trait Topics: Send + Sync {
@@ -34,4 +41,19 @@ pub trait Topics: Send + Sync {
 
     /// Deletes a durable subscription that has no consumer. Permanent once the position is synced.
     fn unsubscribe(&self, subscription: &SubscriptionName) -> Result<Position, Refusal>;
+
+    /// Replaces whatever is registered under this client id and name. Permanent once the position is synced.
+    fn register(
+        &self,
+        client_id: &str,
+        name: &str,
+        subscription: RegisteredSubscription,
+    ) -> Result<Position, Refusal>;
+
+    fn deregister(&self, client_id: &str, name: &str) -> Result<Position, Refusal>;
+
+    fn registered(&self, client_id: &str, name: &str) -> Option<RegisteredSubscription>;
+
+    /// The queue of each registered subscription that matches the topic.
+    fn registered_queues(&self, topic: &TopicPattern) -> Vec<Address>;
 }

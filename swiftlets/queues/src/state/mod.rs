@@ -5,6 +5,7 @@
 //! exactly one of: a consumer's seat, a transaction, a timer, the way to the dead-letter queue.
 
 mod dealing;
+mod moving;
 mod offer;
 mod paging;
 mod pool;
@@ -95,6 +96,7 @@ pub(crate) struct QueueState {
     last_view: ViewId,
     seats: BTreeMap<SeatId, Seat>,
     last_seat: SeatId,
+    mover: Option<SeatId>,
     in_transactions: u64,
     timers: Timers,
     /// On their way to the dead-letter queue, each with the reason.

@@ -141,7 +141,8 @@ impl QueueState {
     }
 
     pub(super) fn free_when_due(&mut self, number: Position, effects: &Effects) {
-        match self.pool.slot(number).terms.deliver_at.filter(|due| *due > effects.now) {
+        match self.pool.slot(number).terms.deliver_at.filter(|due| *due > effects.now && self.mover.is_none())
+        {
             Some(due) => self.delay(number, due),
             None => self.free(number),
         }

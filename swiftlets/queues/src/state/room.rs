@@ -30,7 +30,7 @@ impl QueueState {
     pub fn holds_back(&self, origin: Origin) -> bool {
         self.policy
             .slow_subscriber
-            .is_none_or(|policy| policy == SlowSubscriber::Block && origin == Origin::Local)
+            .is_none_or(|policy| policy == SlowSubscriber::Block && origin != Origin::Routed)
     }
 
     /// How many more messages fit, if they are small enough.

@@ -51,11 +51,15 @@ impl QueueState {
         if self.policy.consumer_mode == ConsumerMode::Exclusive && !self.seats.is_empty() {
             return None;
         }
+        Some(self.add_seat(selector))
+    }
+
+    pub(super) fn add_seat(&mut self, selector: Option<Selector>) -> SeatId {
         let view = self.view_of(selector);
         self.views.get_mut(&view).expect("it was just made").seats += 1;
         self.last_seat.0 += 1;
         self.seats.insert(self.last_seat, Seat { view, ..Seat::default() });
-        Some(self.last_seat)
+        self.last_seat
     }
 
     pub(super) fn view_of(&mut self, selector: Option<Selector>) -> ViewId {
@@ -101,7 +105,12 @@ impl QueueState {
     }
 
     pub(super) fn stands_by(&self, id: SeatId) -> bool {
-        self.policy.consumer_mode != ConsumerMode::Shared && self.seats.keys().next() != Some(&id)
+        match self.mover {
+            Some(mover) => id != mover,
+            None => {
+                self.policy.consumer_mode != ConsumerMode::Shared && self.seats.keys().next() != Some(&id)
+            }
+        }
     }
 
     pub(super) fn give_turn(&mut self, id: SeatId) {

@@ -76,6 +76,12 @@ impl QueueState {
         self.timers.backing_off.insert(timer);
     }
 
+    /// Frees the messages that wait for their delivery time, in memory or on disk.
+    pub(super) fn end_delays(&mut self, now: Timestamp) {
+        self.timers.rescan_at = self.timers.rescan_at.map(|_| now);
+        std::mem::take(&mut self.timers.delayed).into_iter().for_each(|(_, number)| self.free(number));
+    }
+
     /// With too many delayed messages, leaves the quarter that is due last to the disk.
     pub(super) fn shed_timers(&mut self) {
         let (limit, delayed) = (self.max_set_aside(), &mut self.timers.delayed);

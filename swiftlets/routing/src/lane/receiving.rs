@@ -100,7 +100,8 @@ impl Receiving {
             persistent: self.persistent,
             priority: piece.priority.try_into().unwrap_or(u8::MAX),
             expires_at: piece.expires_at.map(Timestamp),
-            delivery_count: 0,
+            delivery_count: piece.delivery_count,
+            bridged: piece.bridged,
             topic: piece.topic.map(Into::into),
         };
         raise(&mut self.received, mark);

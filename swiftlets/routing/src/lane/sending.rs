@@ -66,6 +66,8 @@ impl Sending {
                 remaining: (rest - length) as u64,
                 priority: message.envelope.priority.into(),
                 expires_at: message.envelope.expires_at.map(|expiry| expiry.0),
+                bridged: message.envelope.bridged,
+                delivery_count: message.envelope.delivery_count,
                 topic: message.envelope.topic.as_deref().map(Into::into),
             });
             if length < rest {

@@ -56,7 +56,7 @@ impl Link {
 
     /// Queues a packet without waiting. If there is no room it is lost, and its lane asks again.
     pub fn post(&self, packet: wire::Packet) {
-        if !matches!(packet.kind, Some(wire::packet::Kind::Batch(_))) {
+        if !matches!(packet.kind, Some(wire::packet::Kind::Batch(_) | wire::packet::Kind::Segment(_))) {
             self.post_control(wire::frame::Kind::Packet(packet));
         } else if let Ok(room) = self.transit_room.clone().try_acquire_many_owned(packet.encoded_len() as u32)
         {

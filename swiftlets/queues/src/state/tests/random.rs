@@ -161,7 +161,7 @@ impl Run {
 
         client.bell = Arc::default();
         let (taken, deliveries) = self.rig.take(client.taker.seat, &client.bell.clone().into());
-        client.asleep = Some(taken).filter(|taken| *taken != Poll::Ready(Taken::Some));
+        client.asleep = Some(taken.clone()).filter(|taken| *taken != Poll::Ready(Taken::Some));
         if taken == Poll::Ready(Taken::Nothing) && client.credit > 0 && !stands_by && !is_held_up {
             assert_eq!(waiting, None, "a drain leaves a message behind");
         }
@@ -226,7 +226,7 @@ impl Run {
             self.rig.catch_up();
             self.check_ledger();
             let client = &self.clients[index];
-            if let Some(answer) = client.asleep.filter(|_| !client.bell.0.load(Ordering::Relaxed)) {
+            if let Some(answer) = client.asleep.clone().filter(|_| !client.bell.0.load(Ordering::Relaxed)) {
                 assert_eq!(answer, Poll::Ready(Taken::Nothing), "a drain never ends");
                 let answer = self.take(index);
                 assert_eq!(answer, Poll::Ready(Taken::Nothing), "a wake-up is lost");
@@ -267,7 +267,10 @@ impl Run {
         }
         let (depth, clients) = (state.depth(), self.clients.iter().map(|client| &client.unsettled));
         assert_eq!(depth.messages, self.model.held.len() as u64);
-        assert_eq!(depth.in_flight, clients.chain(&self.transactions).map(|held| held.len() as u64).sum());
+        assert_eq!(
+            depth.in_flight,
+            clients.chain(&self.transactions).map(|held| held.len() as u64).sum::<u64>()
+        );
         assert!(
             self.model
                 .held

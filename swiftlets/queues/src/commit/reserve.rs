@@ -1,0 +1,142 @@
+//! Under the locks: which messages of a plan fit, which are resends, and where each is kept.
+
+use std::sync::{Arc, LazyLock};
+
+use apus_kernel::DropReason;
+use apus_kernel::services::{DeadLetter, Queues, Refusal};
+use apus_message::{Message, Selector};
+
+use super::{Extent, Obstacle, Party, Plan};
+use crate::duplicates::Duplicates;
+use crate::manager::Manager;
+use crate::queue::Queue;
+use crate::route::Errand;
+use crate::service::REASON_PROPERTY;
+use crate::state::{Growth, Storage, Terms, cost};
+
+enum Misfit {
+    /// The queue's index in the plan, and its refusal.
+    Queue(usize, Refusal),
+    Disk,
+}
+
+/// A selector reads no further than the properties, which matters under the locks.
+fn is_dead_letter(message: &Message) -> bool {
+    static HAS_REASON: LazyLock<Option<Selector>> =
+        LazyLock::new(|| Selector::parse(&format!("{REASON_PROPERTY} IS NOT NULL")).expect("it is valid"));
+    HAS_REASON.iter().any(|selector| selector.matches(message))
+}
+
+impl Plan {
+    /// Cuts the plan down to what fits. A message goes with all its copies or not at all.
+    pub(super) fn reserve(
+        &mut self,
+        manager: &Manager,
+        queues: &[Arc<Queue>],
+        parties: &mut [Party<'_>],
+        mut duplicates: Option<&mut Duplicates>,
+        extent: Extent<'_>,
+    ) -> Result<(), Obstacle> {
+        let first_misfit = (0..self.outgoing.len()).find_map(|place| {
+            if self.is_resend(place, duplicates.as_deref_mut()) {
+                return None;
+            }
+            Some((place, self.fit_or_overflow(place, manager, queues, parties).err()?))
+        });
+        let Some((place, misfit)) = first_misfit else { return Ok(()) };
+        let kept = if matches!(extent, Extent::Whole) { 0 } else { self.outgoing[place].original };
+        if let Some(duplicates) = duplicates {
+            let claimed = self.outgoing[kept..=place].iter().filter_map(|outgoing| outgoing.history);
+            claimed.for_each(|(_, fingerprint)| duplicates.retract(fingerprint));
+        }
+        self.outgoing.truncate(kept);
+        if kept > 0 {
+            return Ok(());
+        }
+        let Misfit::Queue(index, refusal) = misfit else { return Err(Obstacle::DiskFull) };
+        if let Extent::Prefix(Some(waker)) = extent {
+            queues[index].wait_for_room(&mut parties[index].locked, waker);
+        }
+        Err(Obstacle::Full(refusal))
+    }
+
+    fn is_resend(&mut self, place: usize, duplicates: Option<&mut Duplicates>) -> bool {
+        let is_copy_of_one = self.outgoing[self.outgoing[place].original].is_duplicate;
+        let outgoing = &mut self.outgoing[place];
+        outgoing.is_duplicate = is_copy_of_one;
+        if let Some((duplicates, (_, fingerprint))) = duplicates.zip(outgoing.history)
+            && !duplicates.claim(fingerprint)
+        {
+            outgoing.history = None;
+            // An operator who sends a dead letter back to its queue means it.
+            outgoing.is_duplicate = !is_dead_letter(&outgoing.message);
+        }
+        outgoing.is_duplicate
+    }
+
+    fn fit_or_overflow(
+        &mut self,
+        place: usize,
+        manager: &Manager,
+        queues: &[Arc<Queue>],
+        parties: &mut [Party<'_>],
+    ) -> Result<(), Misfit> {
+        let Some(overflow) = self.outgoing[place].overflow.take() else {
+            return self.fit(place, queues, parties);
+        };
+        let refusal = match overflow.refusal.clone() {
+            Some(refusal) => refusal,
+            None => match self.fit(place, queues, parties) {
+                Err(Misfit::Queue(_, refusal)) => refusal,
+                fitted => return fitted,
+            },
+        };
+        let (outgoing, start) = (&mut self.outgoing[place], self.places.len());
+        outgoing.unwanted = Some(DropReason::SlowSubscriber);
+        if outgoing.message.envelope.persistent {
+            let (origin, destination) = (manager.context.router().clone(), overflow.address.clone());
+            let why = DeadLetter { reason: refusal.to_string(), origin, destination };
+            outgoing.message = manager.dead_letter(&outgoing.message, &why);
+            outgoing.terms = Terms { expires_at: None, ..outgoing.terms };
+            self.places.push((Self::index_of(queues, &overflow.dlq), Storage::Memory));
+        }
+        outgoing.places = start..self.places.len();
+        self.fit(place, queues, parties)
+    }
+
+    fn fit(&mut self, place: usize, queues: &[Arc<Queue>], parties: &mut [Party<'_>]) -> Result<(), Misfit> {
+        let outgoing = &self.outgoing[place];
+        let (size, mut is_durable) = (outgoing.message.size(), false);
+        for (index, storage) in &mut self.places[outgoing.places.clone()] {
+            let Party { locked, growth, unstored_memory, .. } = &mut parties[*index];
+            let grown = Growth { messages: growth.messages + 1, bytes: growth.bytes + size as i64 };
+            let is_exempt = self.errand == Errand::Move && locked.state.policy.in_transit;
+            if locked.state.holds_back(self.origin)
+                && !is_exempt
+                && let Some(limit) = locked.state.broken_limit(grown)
+            {
+                return Err(Misfit::Queue(
+                    *index,
+                    Refusal::QueueFull { queue: queues[*index].label().into(), limit },
+                ));
+            }
+            *growth = grown;
+            *storage = locked.state.storage_for(
+                outgoing.message.envelope.persistent,
+                outgoing.terms,
+                *unstored_memory + cost(size),
+                self.disk_full,
+            );
+            if self.disk_full && *storage != Storage::Memory {
+                return Err(Misfit::Disk);
+            }
+            *unstored_memory += if *storage == Storage::Memory { cost(size) } else { 0 };
+            is_durable |= *storage == Storage::Durable;
+        }
+        let original = outgoing.original;
+        if let Some((history, _)) = &mut self.outgoing[original].history {
+            history.stored |= is_durable;
+        }
+        Ok(())
+    }
+}
