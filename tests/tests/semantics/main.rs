@@ -4,6 +4,8 @@ mod dead_letters;
 mod duplicates;
 mod names;
 mod queues;
+mod relocation;
+mod remote_consumers;
 mod router;
 mod slow_subscribers;
 mod subscriptions;

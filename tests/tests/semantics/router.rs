@@ -100,12 +100,21 @@ impl Router {
     /// Routers `hq` and `shop`, which have a route to each other.
     pub async fn pair(keys: &str) -> (Self, Self) {
         let hq = Self::start(&format!("routing: {{ listen: 127.0.0.1:0 }}\n{keys}")).await;
-        let port = hq.kernel.context().bus().get::<ListenerBound>("routing").unwrap().address;
-        let keys = format!("routing: {{ connectors: {{ hq: {{ url: \"http://{port}\" }} }} }}\n{keys}");
-        let shop = Self::start_in(TempDir::new().unwrap(), "shop", keys).await;
-        let reaches = |from: &Self, to| from.kernel.context().bus().get::<RouteUp>(to).is_some();
-        until(|| reaches(&hq, "shop") && reaches(&shop, "hq")).await;
+        let shop = hq.spoke("shop", keys).await;
         (hq, shop)
+    }
+
+    /// A router that dials this one. They have a route to each other.
+    pub async fn spoke(&self, name: &'static str, keys: &str) -> Self {
+        let port = self.kernel.context().bus().get::<ListenerBound>("routing").unwrap().address;
+        let keys = format!("routing: {{ connectors: {{ hub: {{ url: \"http://{port}\" }} }} }}\n{keys}");
+        let spoke = Self::start_in(TempDir::new().unwrap(), name, keys).await;
+        until(|| self.reaches(name) && spoke.reaches(self.name)).await;
+        spoke
+    }
+
+    pub fn reaches(&self, router: &str) -> bool {
+        self.kernel.context().bus().get::<RouteUp>(router).is_some()
     }
 
     async fn start_in(directory: TempDir, name: &'static str, keys: String) -> Self {
