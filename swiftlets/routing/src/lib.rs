@@ -20,6 +20,7 @@ use apus_kernel::services::{Queues, Relocation, Routes, Store};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
+pub use crate::link::{Connection, Transport};
 use crate::service::Routing;
 pub use crate::settings::{ConnectorSettings, LinkUrl, RoutingSettings, StaticRouteSettings};
 
@@ -28,6 +29,14 @@ pub struct RoutingSwiftlet {
     routing: Option<Arc<Routing>>,
     listener: Option<Listener>,
     settings: RoutingSettings,
+    transport: Option<Arc<dyn Transport>>,
+}
+
+impl RoutingSwiftlet {
+    /// Dials and accepts links through `transport` in place of gRPC.
+    pub fn over(transport: Arc<dyn Transport>) -> Self {
+        Self { transport: Some(transport), ..Self::default() }
+    }
 }
 
 #[async_trait]
@@ -66,6 +75,7 @@ impl Swiftlet for RoutingSwiftlet {
         context.spawn(async move {
             loop {
                 tokio::select! {
+                    biased;
                     interest = interest.next() => network.set_interest(interest),
                     notices = notices.next() => network.set_notices(notices),
                 }
@@ -75,13 +85,16 @@ impl Swiftlet for RoutingSwiftlet {
         if let Some(listener) = self.listener.take() {
             context.spawn(link::accept(routing.clone(), listener));
         }
-        routing.connectors.configure(routing, &self.settings.connectors);
+        if let Some(transport) = &self.transport {
+            context.spawn(link::accept_from(routing.clone(), transport.clone()));
+        }
+        routing.connectors.configure(routing, &self.settings.connectors, self.transport.as_ref());
     }
 
     fn reload(&mut self, _context: &Context, settings: &Settings) {
         let Some(routing) = &self.routing else { return };
         self.settings = settings.section();
         routing.network.known.set_static(self.settings.static_routes.keys().cloned().collect());
-        routing.connectors.configure(routing, &self.settings.connectors);
+        routing.connectors.configure(routing, &self.settings.connectors, self.transport.as_ref());
     }
 }

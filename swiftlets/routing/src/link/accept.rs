@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use apus_kernel::Listener;
 use apus_message::RouterName;
-use apus_proto::route::Frame;
 use apus_proto::route::routing_server::{self, RoutingServer};
+use apus_proto::route::{Frame, Hello};
 use futures_util::{Stream, StreamExt, stream};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::transport::Server;
 use tonic::transport::server::Connected;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::session::{End, Session, opening_with};
+use super::session::{End, Session, from_grpc, opening_with};
 use super::socket::{Pulse, WatchedSocket};
 use super::{HTTP2_FRAME_BYTES, WINDOW_BYTES, handshake};
 use crate::service::Routing;
@@ -58,21 +58,23 @@ impl routing_server::Routing for Acceptor {
         let routing = self.0.clone();
         let hello = handshake::hello(&routing.context, routing.idle_timeout);
         let (outbound, frames) = opening_with(&hello);
-        let session = Session { inbound: request.into_inner(), outbound, pulse };
-        self.0.context.spawn(async move {
-            let mut peer = None;
-            let on_up = |name: &RouterName| {
-                tracing::info!("link from router `{name}` ({address}) is up");
-                peer = Some(name.clone());
-            };
-            match (session.run(&routing, &hello, false, on_up).await, peer) {
-                (End::Refused(why) | End::Broken(why), Some(peer)) => {
-                    tracing::warn!("link from router `{peer}` is down: {why}")
-                }
-                (End::Refused(why), None) => tracing::warn!("link from {address} is refused: {why}"),
-                (End::Broken(why), None) => tracing::debug!("link from {address} broke off: {why}"),
-            }
-        });
+        let session = Session { inbound: from_grpc(request.into_inner()), outbound, pulse };
+        self.0.context.spawn(serve(routing, session, hello, address.to_string()));
         Ok(Response::new(Box::pin(ReceiverStream::new(frames).map(Ok))))
+    }
+}
+
+pub(super) async fn serve(routing: Arc<Routing>, session: Session, hello: Hello, address: String) {
+    let mut peer = None;
+    let on_up = |name: &RouterName| {
+        tracing::info!("link from router `{name}` ({address}) is up");
+        peer = Some(name.clone());
+    };
+    match (session.run(&routing, &hello, false, on_up).await, peer) {
+        (End::Refused(why) | End::Broken(why), Some(peer)) => {
+            tracing::warn!("link from router `{peer}` is down: {why}")
+        }
+        (End::Refused(why), None) => tracing::warn!("link from {address} is refused: {why}"),
+        (End::Broken(why), None) => tracing::debug!("link from {address} broke off: {why}"),
     }
 }

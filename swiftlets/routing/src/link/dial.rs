@@ -17,9 +17,9 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::transport::Endpoint;
 
-use super::session::{End, Session, opening_with};
+use super::session::{End, Session, from_grpc, opening_with};
 use super::socket::{Pulse, WatchedSocket};
-use super::{HTTP2_FRAME_BYTES, WINDOW_BYTES, describe, handshake};
+use super::{HTTP2_FRAME_BYTES, Transport, WINDOW_BYTES, describe, handshake};
 use crate::service::Routing;
 use crate::settings::ConnectorSettings;
 
@@ -29,6 +29,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 struct Connector {
     label: String,
     settings: ConnectorSettings,
+    /// In place of gRPC.
+    transport: Option<Arc<dyn Transport>>,
     /// The peer, or why there is none.
     state: Mutex<Result<RouterName, String>>,
 }
@@ -38,14 +40,23 @@ pub(crate) struct Connectors(Mutex<BTreeMap<String, (Arc<Connector>, DropGuard)>
 
 impl Connectors {
     /// Leaves the links of unchanged connectors alone.
-    pub fn configure(&self, routing: &Arc<Routing>, wanted: &BTreeMap<String, ConnectorSettings>) {
+    pub fn configure(
+        &self,
+        routing: &Arc<Routing>,
+        wanted: &BTreeMap<String, ConnectorSettings>,
+        transport: Option<&Arc<dyn Transport>>,
+    ) {
         let mut running = self.0.lock();
         running.retain(|label, (connector, _)| wanted.get(label) == Some(&connector.settings));
         for (label, settings) in wanted {
             running.entry(label.clone()).or_insert_with(|| {
                 let state = Mutex::new(Err("connecting".into()));
-                let connector =
-                    Arc::new(Connector { label: label.clone(), settings: settings.clone(), state });
+                let connector = Arc::new(Connector {
+                    label: label.clone(),
+                    settings: settings.clone(),
+                    transport: transport.cloned(),
+                    state,
+                });
                 let removed = CancellationToken::new();
                 let dialling =
                     removed.clone().run_until_cancelled_owned(connector.clone().keep_linked(routing.clone()));
@@ -117,6 +128,10 @@ impl Connector {
     }
 
     async fn connect(&self, routing: &Routing, hello: &Hello, pulse: Pulse) -> Result<Session, BoxError> {
+        if let Some(transport) = &self.transport {
+            let connection = transport.dial(self.settings.url.host_and_port()).await?;
+            return Ok(connection.open(hello, pulse, routing.idle_timeout).await);
+        }
         let stream = TcpStream::connect(self.settings.url.host_and_port()).await?;
         stream.set_nodelay(true)?;
         // The channel gets this one connection: redialling is ours to do, with a new handshake.
@@ -133,6 +148,6 @@ impl Connector {
             .await?;
         let (outbound, frames) = opening_with(hello);
         let inbound = RoutingClient::new(channel).link(ReceiverStream::new(frames)).await?.into_inner();
-        Ok(Session { inbound, outbound, pulse })
+        Ok(Session { inbound: from_grpc(inbound), outbound, pulse })
     }
 }

@@ -6,6 +6,7 @@ mod dial;
 mod handshake;
 mod session;
 mod socket;
+mod transport;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +20,8 @@ pub(crate) use accept::accept;
 pub(crate) use dial::Connectors;
 use handshake::Peer;
 use socket::Pulse;
+pub(crate) use transport::accept_from;
+pub use transport::{Connection, Transport};
 
 /// HTTP/2's default window of 64 KiB would leave a long link idle most of the time.
 const WINDOW_BYTES: u32 = 8 << 20;

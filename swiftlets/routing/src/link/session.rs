@@ -7,6 +7,8 @@ use apus_kernel::Space;
 use apus_message::RouterName;
 use apus_proto::route::frame::Kind;
 use apus_proto::route::{Frame, Goodbye, Hello, Ping};
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, timeout};
 use tonic::Streaming;
@@ -27,8 +29,15 @@ pub(super) enum End {
     Broken(String),
 }
 
+/// The frames that arrive, until the other side hangs up or an error says why the connection broke.
+pub(super) type Inbound = BoxStream<'static, Result<Frame, String>>;
+
+pub(super) fn from_grpc(frames: Streaming<Frame>) -> Inbound {
+    frames.map_err(|status| describe(&status)).boxed()
+}
+
 pub(super) struct Session {
-    pub inbound: Streaming<Frame>,
+    pub inbound: Inbound,
     pub outbound: mpsc::Sender<Frame>,
     pub pulse: Pulse,
 }
@@ -49,8 +58,8 @@ pub(super) fn opening_with(hello: &Hello) -> (mpsc::Sender<Frame>, mpsc::Receive
     (sender, receiver)
 }
 
-async fn next_frame(inbound: &mut Streaming<Frame>) -> Result<Option<Kind>, End> {
-    match inbound.message().await {
+async fn next_frame(inbound: &mut Inbound) -> Result<Option<Kind>, End> {
+    match inbound.try_next().await {
         Ok(Some(Frame { kind: Some(Kind::Goodbye(goodbye)) })) => {
             let reason: String =
                 goodbye.reason.chars().filter(|c| !c.is_control()).take(MAX_REASON_CHARS).collect();
@@ -58,7 +67,7 @@ async fn next_frame(inbound: &mut Streaming<Frame>) -> Result<Option<Kind>, End>
         }
         Ok(Some(frame)) => Ok(frame.kind),
         Ok(None) => Err(End::Broken("the other router closed the link".into())),
-        Err(status) => Err(End::Broken(describe(&status))),
+        Err(why) => Err(End::Broken(why)),
     }
 }
 
@@ -142,12 +151,7 @@ impl Session {
     }
 }
 
-async fn read(
-    routing: &Routing,
-    link: &Link,
-    inbound: &mut Streaming<Frame>,
-    on_up: impl FnOnce(&RouterName),
-) -> End {
+async fn read(routing: &Routing, link: &Link, inbound: &mut Inbound, on_up: impl FnOnce(&RouterName)) -> End {
     let mut on_up = Some(on_up);
     loop {
         let understood = match next_frame(inbound).await {
@@ -174,12 +178,19 @@ async fn write(routing: &Routing, link: &Link, mut outbox: Outbox, outbound: &mp
     let mut announcer = Announcer::new(routing.context.router().clone(), link.peer.name.clone(), view);
     let mut heartbeat = tokio::time::interval(link.peer.idle_timeout / 3);
     heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut own_first = false;
     // Choosing only once there is room lets a late control frame overtake waiting batches.
     while let Ok(room) = outbound.reserve().await {
+        // Our own batches and other routers' take turns at going first.
+        own_first = !own_first;
         let batch = async {
+            if own_first && let Ok(packet) = outbox.batches.try_recv() {
+                return packet;
+            }
             tokio::select! {
-                Some(packet) = outbox.batches.recv() => packet,
+                biased;
                 Some((packet, _room)) = outbox.transit.recv() => packet,
+                Some(packet) = outbox.batches.recv() => packet,
             }
         };
         let kind = tokio::select! {

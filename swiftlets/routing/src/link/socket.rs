@@ -27,6 +27,10 @@ impl Pulse {
         Self { last_heard: Arc::new(Mutex::new(Instant::now())), closed: stopping.child_token() }
     }
 
+    pub fn hear(&self) {
+        *self.last_heard.lock() = Instant::now();
+    }
+
     pub fn last_heard(&self) -> Instant {
         *self.last_heard.lock()
     }
@@ -89,7 +93,7 @@ impl AsyncRead for WatchedSocket {
         let before = buffer.filled().len();
         let read = Pin::new(&mut self.stream).poll_read(cx, buffer);
         if buffer.filled().len() > before {
-            *self.pulse.last_heard.lock() = Instant::now();
+            self.pulse.hear();
         }
         self.watch(cx, read)
     }
