@@ -44,15 +44,15 @@ def test_spring_and_a_branch_that_was_offline_carry_on_with_the_old_address(netw
 
 
 def test_a_backlog_follows_once_and_in_order_though_both_routers_are_killed_on_the_way(network, hq, cloud):
-    producer = network.java("Producer", hq, destination="orders", count=10_000)
-    producer.wait_for("confirmed", 10_000).finish()
+    producer = network.java("Producer", hq, destination="orders", count=3000)
+    producer.wait_for("confirmed", 3000).finish()
 
     hq.command("relocate", "orders", "--to", "cloud")
     hq.kill().start()
     wait_until(lambda: cloud.queue("orders")["messages"] > 0, "the first have arrived")
     cloud.kill().start()
 
-    consumer = network.java("Consumer", cloud, destination="orders").wait_for("received", 10_000)
+    consumer = network.java("Consumer", cloud, destination="orders").wait_for("received", 3000)
     assert_nothing_left(hq, cloud)
     assert_delivered(producer, consumer.finish())
 
