@@ -9,10 +9,9 @@ use super::keys::Keys;
 use super::tree::Node;
 
 /// Keys whose meaning is settled, but which this release cannot act on. `*` is any name.
-const UNSUPPORTED: [&[&str]; 10] = [
+const UNSUPPORTED: [&[&str]; 9] = [
     &["tls"],
     &["management"],
-    &["bridges"],
     &["amqp", "tls"],
     &["grpc", "tls"],
     &["routing", "tls"],
@@ -49,6 +48,9 @@ pub fn check(keys: &Keys) -> Result<(), Problem> {
     for (name, replication) in &keys.jndi.replications {
         replication.check().map_err(|problem| Problem::at(&["jndi", "replications", name], problem))?;
     }
+    keys.bridges.check().map_err(|(path, problem)| {
+        path.iter().rfold(Problem::at(&[], problem), Problem::under).under("bridges")
+    })?;
     keys.jndi.check().map_err(|(alias, problem)| Problem::at(&["jndi", "aliases", &alias], problem))
 }
 

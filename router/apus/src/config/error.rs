@@ -77,8 +77,9 @@ impl Problem {
     /// a key, or into the value of another key nearby.
     fn without_password(&self, root: &Node) -> Option<String> {
         let password = self.path.iter().position(|step| step.to_lowercase().contains("password"));
-        let in_replication = matches!(&self.path[..], [_, second, _, ..] if second == "replications");
-        if password.is_none() && !in_replication {
+        let is_near_one =
+            matches!(&self.path[..], [_, list, _, ..] if list == "replications" || list == "foreign");
+        if password.is_none() && !is_near_one {
             return None;
         }
         let node = self.path.iter().try_fold(root, |node, step| node.get(step))?;

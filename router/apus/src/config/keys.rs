@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use apus_kernel::Size;
 use apus_message::RouterName;
 use apus_swiftlet_amqp::AmqpSettings;
+use apus_swiftlet_bridge::BridgesSettings;
 use apus_swiftlet_grpc::GrpcSettings;
 use apus_swiftlet_jndi::JndiSettings;
 use apus_swiftlet_queues::QueuesSettings;
@@ -47,6 +48,8 @@ pub struct Keys {
     pub routing: RoutingSettings,
     #[serde(default)]
     pub jndi: JndiSettings,
+    #[serde(default)]
+    pub bridges: BridgesSettings,
     #[serde(default)]
     pub trace: TraceSettings,
 }

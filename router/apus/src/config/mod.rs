@@ -1,5 +1,6 @@
 //! The configuration: read from YAML into one tree of text, then into the swiftlets' settings types.
 
+mod bridged;
 mod checks;
 mod document;
 mod environment;
@@ -68,6 +69,9 @@ impl Config {
         for (name, replication) in &mut keys.jndi.replications {
             replication.anchor_paths(&root.source_of(&["jndi", "replications", name]).directory);
         }
+        for (name, bridge) in &mut keys.bridges.foreign {
+            bridge.anchor_paths(&root.source_of(&["bridges", "foreign", name.as_str()]).directory);
+        }
         Ok(keys)
     }
 
@@ -76,7 +80,8 @@ impl Config {
     }
 
     pub fn settings(&self) -> Settings {
-        let keys = self.keys.clone();
+        let mut keys = self.keys.clone();
+        bridged::declare_local_ends(&mut keys);
         Settings::new(RouterSettings {
             name: keys.router,
             data_dir: keys.data_dir,
@@ -91,6 +96,7 @@ impl Config {
         .with(keys.topics)
         .with(keys.routing)
         .with(keys.jndi)
+        .with(keys.bridges)
         .with(keys.amqp)
         .with(keys.grpc)
         .with(keys.trace)

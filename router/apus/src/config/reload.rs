@@ -6,12 +6,13 @@ use serde_json::Value;
 
 use super::keys::Keys;
 
-const RELOADABLE: [&str; 8] = [
+const RELOADABLE: [&str; 9] = [
     "auto-create",
     "global",
     "queues",
     "topics",
     "jndi",
+    "bridges",
     "trace",
     "routing.connectors",
     "routing.static-routes",

@@ -152,7 +152,6 @@ fn keys_of_later_releases_are_not_called_unknown() {
     for keys in [
         "tls: { cert: hq.pem, key: hq.key, ca: ca.pem }",
         "management: { listen: 127.0.0.1:8161 }",
-        "bridges: { local: [] }",
         "amqp: { tls: true }",
         "auth: { users: { till: { password: '${NOT_SET_ANYWHERE}' } } }",
         "routing: { static-routes: { shop9: { via: shop1 } } }",

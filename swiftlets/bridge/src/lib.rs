@@ -1,0 +1,6 @@
+//! Bridges: copies between this network's destinations, and destinations of other brokers.
+
+pub mod driver;
+mod settings;
+
+pub use settings::*;

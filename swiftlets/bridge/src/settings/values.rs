@@ -1,0 +1,81 @@
+//! Single values of the `bridges` section.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use apus_message::{Kind, Selector, SelectorError};
+use serde::{Deserialize, Serialize, Serializer};
+
+/// Text that is never printed.
+#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[serde(transparent)]
+pub struct Secret(pub String);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("(hidden)")
+    }
+}
+
+impl Serialize for Secret {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{self:?}"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(transparent)]
+pub struct FilePath(pub PathBuf);
+
+/// Serde refuses a path that is not UTF-8, which the directory of the configuration may be.
+impl Serialize for FilePath {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0.display())
+    }
+}
+
+/// A selector as the configuration writes it: blank means none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "Option<String>", into = "Option<String>")]
+pub struct Condition(pub Option<Selector>);
+
+impl Condition {
+    pub fn is_blank(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        self.0.as_ref().map(Selector::as_str)
+    }
+}
+
+impl TryFrom<Option<String>> for Condition {
+    type Error = SelectorError;
+
+    fn try_from(text: Option<String>) -> Result<Self, SelectorError> {
+        Selector::parse(&text.unwrap_or_default()).map(Self)
+    }
+}
+
+impl From<Condition> for Option<String> {
+    fn from(condition: Condition) -> Self {
+        condition.text().map(Into::into)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LocalKind {
+    #[default]
+    Queue,
+    Topic,
+}
+
+impl From<LocalKind> for Kind {
+    fn from(kind: LocalKind) -> Kind {
+        match kind {
+            LocalKind::Queue => Kind::Queue,
+            LocalKind::Topic => Kind::Topic,
+        }
+    }
+}
