@@ -6,7 +6,11 @@ PROVIDER := swiftlets/jndi/provider
 PROVIDER_JAR := $(JAVA_OUT)/provider/apus-jndi.jar
 JMS_SOURCES := $(wildcard tests/java/src/apus/tests/*.java)
 JMS_PROGRAMS := $(JAVA_OUT)/jakarta/compiled $(JAVA_OUT)/javax/compiled
+BROKERS := target/brokers
+JAVA_BROKERS := $(BROKERS)/artemis/compiled $(BROKERS)/activemq/compiled $(BROKERS)/activemq5/fetched
 VENV := target/venv
+# The tests mostly wait, so more workers than cores still help. 0 runs them in pytest's own process.
+WORKERS := 4
 
 export CARGO_TARGET_DIR := $(CURDIR)/target
 export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
@@ -37,9 +41,9 @@ test-java: java-tools
 	$(MVN) --file $(PROVIDER) test
 
 # Building all targets, not only `apus`, reuses what `cargo test` has compiled.
-test-e2e: c-tools ldap-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
+test-e2e: c-tools ldap-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_BROKERS) $(VENV)/installed
 	cargo build --workspace --all-targets --locked
-	$(VENV)/bin/pytest tests/e2e $(PYTEST_ARGS)
+	$(VENV)/bin/pytest tests/e2e --numprocesses $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
 # Java is always compiled with -Xlint:all -Werror, so building it is its lint.
 lint: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
@@ -74,6 +78,21 @@ $(JAVA_OUT)/%/compiled: $(JAVA_OUT)/%/fetched $(JMS_SOURCES)
 	cp $(JMS_SOURCES) $(@D)/src
 	sed -i 's/jakarta\.jms/$*.jms/' $(@D)/src/*.java
 	javac --release 11 -encoding UTF-8 -Xlint:all -Werror -cp '$(@D)/lib/*' -d $(@D)/classes $(@D)/src/*.java
+	touch $@
+
+.PRECIOUS: $(BROKERS)/%/fetched
+$(BROKERS)/%/fetched: tests/brokers/pom.xml | java-tools
+	rm -rf $(@D)/lib
+	$(MVN) --quiet --file $< -P $* dependency:copy-dependencies -DoutputDirectory=$(abspath $(@D))/lib
+	touch $@
+
+# The brokers' own jars name annotations and jars that they do not bring.
+$(BROKERS)/%/compiled: $(BROKERS)/%/fetched tests/brokers/Commands.java tests/brokers/%/Launcher.java
+	javac -Xlint:all,-classfile,-path -Werror -proc:none -cp '$(@D)/lib/*' -d $(@D)/classes $(filter %.java,$^)
+	touch $@
+
+$(BROKERS)/rabbitmq/installed:
+	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge rabbitmq-server=4.2.5
 	touch $@
 
 $(VENV)/installed: tests/e2e/requirements.txt | c-tools python-tools

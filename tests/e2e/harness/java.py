@@ -7,11 +7,11 @@ from . import built
 
 LINES = ["jakarta", "javax"]
 # Short-lived programs on few cores start faster so.
-JVM_OPTIONS = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx512m"]
+JVM_OPTIONS = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xmx512m"]
 
 
 class JavaProgram:
-    def __init__(self, main, line, jndi, options, directory, spawn):
+    def __init__(self, main, line, jndi, options, directory, spawn, jars=()):
         settings = {"java.naming.factory.initial": "apus.jndi.ApusContextFactory", **jndi}
         (directory / "jndi.properties").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         class_path = [
@@ -19,6 +19,7 @@ class JavaProgram:
             built("java/provider/apus-jndi.jar"),
             built(f"java/{line}/classes"),
             built(f"java/{line}/lib") / "*",
+            *jars,
         ]
         properties = [f"-D{key}={value}" for key, value in options.items()]
         command = ["java", *JVM_OPTIONS, *properties, "-cp", os.pathsep.join(map(str, class_path))]

@@ -1,0 +1,98 @@
+"""RabbitMQ as a real process, administered through its HTTP API."""
+
+import base64
+import http.client
+import json
+import os
+import socket
+
+from . import built
+from .brokers import PASSWORD, PORT, USER, AmqpBroker
+from .waiting import PATIENCE
+
+HTTP_PORT = 21617
+
+
+class RabbitMq(AmqpBroker):
+    name = "rabbitmq"
+
+    def __init__(self, network):
+        super().__init__(network)
+        self._home = built("brokers/rabbitmq")
+        (self.directory / "plugins").write_text("[rabbitmq_management].\n")
+        settings = {
+            "listeners.tcp.default": f"{self.host}:{PORT}",
+            "management.tcp.ip": self.host,
+            "management.tcp.port": HTTP_PORT,
+            "distribution.listener.interface": "127.0.0.1",
+            "collect_statistics_interval": 100,
+            "default_user": USER,
+            "default_pass": PASSWORD,
+            "anonymous_login_user": USER,
+            "anonymous_login_pass": PASSWORD,
+        }
+        (self.directory / "rabbitmq.conf").write_text("".join(f"{key} = {value}\n" for key, value in settings.items()))
+        # Erlang would otherwise leave a name server behind, on every interface.
+        self._epmd_port = _free_port()
+        network.spawn("epmd", [self._home / "bin/epmd", "-address", "127.0.0.1", "-port", str(self._epmd_port)])
+
+    def start(self):
+        environment = {
+            "PATH": f"{self._home}/bin:{os.environ['PATH']}",
+            "HOME": self.directory,
+            "ERL_EPMD_ADDRESS": "127.0.0.1",
+            "ERL_EPMD_PORT": self._epmd_port,
+            "RABBITMQ_NODENAME": "rabbit@localhost",
+            "RABBITMQ_DIST_PORT": _free_port(),
+            "RABBITMQ_CONFIG_FILE": self.directory / "rabbitmq.conf",
+            "RABBITMQ_ENABLED_PLUGINS_FILE": self.directory / "plugins",
+            "RABBITMQ_MNESIA_BASE": self.directory / "data",
+            "RABBITMQ_LOG_BASE": self.directory,
+            "RABBITMQ_LOGS": "-",
+            # With this the script becomes the server, so that a kill reaches it.
+            "RABBITMQ_ALLOW_INPUT": "true",
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-noinput",
+        }
+        variables = [f"{key}={value}" for key, value in environment.items()]
+        command = ["env", *variables, self._home / "lib/rabbitmq/sbin/rabbitmq-server"]
+        process = self.process = self._network.spawn(self.name, command)
+        process.wait_until(
+            lambda: any("Server startup complete" in line for line in process.output), "it is ready", 3 * PATIENCE
+        )
+        return self
+
+    def address(self, destination):
+        return f"/queues/{destination.removeprefix('queue:')}"
+
+    def create(self, queue):
+        self._ask("PUT", queue, {"durable": True, "arguments": {"x-queue-type": "quorum"}})
+        return queue
+
+    def delete(self, queue):
+        self._ask("DELETE", queue)
+
+    def depth(self, queue):
+        """As of its last statistics, and None before the first."""
+        return self._ask("GET", queue).get("messages")
+
+    def consumers(self, queue):
+        return len(self._ask("GET", queue).get("consumer_details", []))
+
+    def _ask(self, method, queue, body=None):
+        login = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+        headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
+        connection = http.client.HTTPConnection(self.host, HTTP_PORT, timeout=PATIENCE)
+        try:
+            path = f"/api/queues/%2F/{queue.removeprefix('queue:')}"
+            connection.request(method, path, body and json.dumps(body), headers)
+            response = connection.getresponse()
+            answer = response.read()
+        finally:
+            connection.close()
+        assert response.status < 300, f"{method} {path}: {answer}"
+        return json.loads(answer or "{}")
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
