@@ -6,15 +6,15 @@ use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use apus_message::RouterName;
+use apus_message::{RouterName, Timestamp};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::listener::ConnectionLimit;
-use crate::{Bus, Drops, ServiceId, Tracer};
+use crate::{Bus, Drops, Host, ServiceId, Tracer};
 
 /// One run of a router. It is random, so nothing numbered under it repeats even after a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +29,7 @@ impl fmt::Display for Epoch {
 struct Router {
     name: RouterName,
     epoch: Epoch,
+    host: Arc<dyn Host>,
     bus: Bus,
     drops: Drops,
     tracer: Tracer,
@@ -43,15 +44,14 @@ pub struct Context {
     router: Arc<Router>,
     tasks: TaskTracker,
     stopping: CancellationToken,
-    runtime: tokio::runtime::Handle,
 }
 
 impl Context {
-    pub(crate) fn new(name: RouterName) -> Self {
-        let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+    pub(crate) fn new(name: RouterName, host: Arc<dyn Host>) -> Self {
         Self::within(Arc::new(Router {
             name,
-            epoch: Epoch(high ^ low),
+            epoch: host.new_epoch(),
+            host,
             bus: Bus::default(),
             drops: Drops::default(),
             tracer: Tracer::default(),
@@ -62,8 +62,7 @@ impl Context {
     }
 
     fn within(router: Arc<Router>) -> Self {
-        let runtime = tokio::runtime::Handle::current();
-        Self { router, tasks: TaskTracker::new(), stopping: CancellationToken::new(), runtime }
+        Self { router, tasks: TaskTracker::new(), stopping: CancellationToken::new() }
     }
 
     pub(crate) fn for_swiftlet(&self) -> Self {
@@ -76,6 +75,11 @@ impl Context {
 
     pub fn epoch(&self) -> Epoch {
         self.router.epoch
+    }
+
+    /// The wall clock.
+    pub fn now(&self) -> Timestamp {
+        self.router.host.now()
     }
 
     pub fn bus(&self) -> &Bus {
@@ -122,7 +126,14 @@ impl Context {
     /// Runs a task that watches `stopping` itself, to take leave of its peer. Shutdown awaits it.
     /// A panic ends only this task.
     pub fn spawn_graceful(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn_on(task, &self.runtime);
+        self.router.host.spawn(Box::pin(self.tasks.track_future(task)));
+    }
+
+    /// Runs work that may wait for a disk. `None` if it has panicked.
+    pub async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+        let (done, result) = oneshot::channel();
+        self.router.host.spawn_blocking(Box::new(move || drop(done.send(work()))));
+        result.await.ok()
     }
 
     pub fn stopping(&self) -> &CancellationToken {

@@ -1,6 +1,8 @@
 //! Starts a router's swiftlets in the order of their needs, and stops them in reverse.
 
-use crate::{BoxError, Context, ServiceId, Settings, Swiftlet};
+use std::sync::Arc;
+
+use crate::{BoxError, Context, Host, ServiceId, Settings, Swiftlet};
 
 #[derive(Debug, thiserror::Error)]
 pub enum KernelError {
@@ -19,7 +21,16 @@ pub struct Kernel {
 impl Kernel {
     /// Starts and opens all swiftlets. If one fails, those before it are stopped again.
     pub async fn start(swiftlets: Vec<Box<dyn Swiftlet>>, settings: &Settings) -> Result<Self, KernelError> {
-        let mut kernel = Self { context: Context::new(settings.router.name.clone()), started: Vec::new() };
+        Self::start_on(Arc::new(tokio::runtime::Handle::current()), swiftlets, settings).await
+    }
+
+    pub async fn start_on(
+        host: Arc<dyn Host>,
+        swiftlets: Vec<Box<dyn Swiftlet>>,
+        settings: &Settings,
+    ) -> Result<Self, KernelError> {
+        let mut kernel =
+            Self { context: Context::new(settings.router.name.clone(), host), started: Vec::new() };
         for mut swiftlet in start_order(swiftlets)? {
             let context = kernel.context.for_swiftlet();
             if let Err(cause) = swiftlet.start(&context, settings).await {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use apus_kernel::services::{Consumer, Delivery, Held, Outcome, Position, StoredMessage, Taken};
-use apus_message::{Message, Selector, Timestamp};
+use apus_message::{Message, Selector};
 
 use crate::chores;
 use crate::consumer::HeldDeliveries;
@@ -42,7 +42,7 @@ impl Browser {
             (self.queue.clone(), self.selector.clone(), Position(self.seen[usize::from(priority)].0 + 1));
         let owner = queue.clone();
         let page = move |stored: Vec<StoredMessage>| {
-            let (through, now) = (stored.last().map_or(last, |last| last.number), Timestamp::now());
+            let (through, now) = (stored.last().map_or(last, |last| last.number), owner.context.now());
             let mut found: Vec<_> = owner.locked.lock().state.unstored(priority, from..=through).collect();
             found.extend(stored.into_iter().filter_map(|stored| Some((stored.number, stored.message.ok()?))));
             found.sort_by_key(|(number, _)| *number);

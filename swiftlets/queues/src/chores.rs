@@ -36,8 +36,8 @@ pub(crate) async fn read<T: Send + 'static>(
     loop {
         let read =
             Read { queue: queue.id, priority, numbers: numbers.clone(), max_bytes: READ_BYTES, expired_by };
-        let (queue, digest) = (queue.clone(), digest.clone());
-        let attempt = tokio::task::spawn_blocking(move || {
+        let (context, queue, digest) = (&queue.context, queue.clone(), digest.clone());
+        let attempt = context.blocking(move || {
             let label = queue.label();
             let stored = queue.store.read(&read);
             let stored = stored
@@ -48,7 +48,7 @@ pub(crate) async fn read<T: Send + 'static>(
             }
             Some(digest(stored))
         });
-        match attempt.await.ok()? {
+        match attempt.await? {
             Some(digested) => return Some(digested),
             None => tokio::time::sleep(RETRY_PAUSE).await,
         }
@@ -65,7 +65,7 @@ pub(crate) async fn page_in(queue: Arc<Queue>) {
         };
         let Some(load) = load else { return };
         let (sweep_time, wanted, store, id) = (
-            (load.purpose == Purpose::Sweep).then(Timestamp::now),
+            (load.purpose == Purpose::Sweep).then(|| queue.context.now()),
             load.clone(),
             queue.store.clone(),
             queue.id,
@@ -92,7 +92,7 @@ pub(crate) async fn watch_clock(queue: Arc<Queue>) {
             locked.alarm
         };
         let Some(alarm) = alarm else { return };
-        let sleep = LONGEST_SLEEP.min(Duration::from_millis(alarm.0.saturating_sub(Timestamp::now().0)));
+        let sleep = LONGEST_SLEEP.min(Duration::from_millis(alarm.0.saturating_sub(queue.context.now().0)));
         if tokio::time::timeout(sleep, queue.alarm_changed.notified()).await.is_err() {
             queue.update(|_, _| ());
         }

@@ -186,8 +186,11 @@ impl Manager {
         self.this.upgrade().expect("it is being called")
     }
 
+    /// By id, so that nothing depends on the order of a hash table.
     pub fn all(&self) -> Vec<Arc<Queue>> {
-        self.by_id.iter().map(|queue| queue.clone()).collect()
+        let mut queues: Vec<_> = self.by_id.iter().map(|queue| queue.clone()).collect();
+        queues.sort_unstable_by_key(|queue| queue.id);
+        queues
     }
 
     pub fn get(&self, id: QueueId) -> Option<Arc<Queue>> {

@@ -72,7 +72,7 @@ impl Queue {
         self: &Arc<Self>,
         step: impl FnOnce(&mut QueueState, &mut Effects) -> R,
     ) -> (R, Position) {
-        let (mut locked, mut effects) = (self.locked.lock(), Effects::at(Timestamp::now()));
+        let (mut locked, mut effects) = (self.locked.lock(), Effects::at(self.context.now()));
         let result = step(&mut locked.state, &mut effects);
         (result, self.finish(locked, effects))
     }

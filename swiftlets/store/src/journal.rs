@@ -11,7 +11,7 @@ use apus_kernel::services::{
 };
 use apus_message::{Message, Timestamp};
 use bytes::Bytes;
-use parking_lot::{Condvar, Mutex, RwLock};
+use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 
 use crate::disk::Disk;
 use crate::index::Index;
@@ -36,6 +36,8 @@ struct Inbox {
     position: u64,
     written: Position,
     closing: bool,
+    /// Set while a writer that is a task waits for work.
+    writer: Option<Waker>,
     /// Why new messages are not admitted.
     refusal: Option<StoreError>,
 }
@@ -96,6 +98,26 @@ impl Journal {
         true
     }
 
+    /// `wait_for_work` for a writer that is a task.
+    #[cfg(any(test, feature = "simulation"))]
+    pub fn poll_work(&self, cx: &mut Context<'_>) -> Poll<()> {
+        let mut inbox = self.inbox.lock();
+        if inbox.work.changes.is_empty() && inbox.work.bodies.is_empty() {
+            inbox.writer = Some(cx.waker().clone());
+            return Poll::Pending;
+        }
+        Poll::Ready(())
+    }
+
+    fn wake_writer(&self, mut inbox: MutexGuard<'_, Inbox>) {
+        let task = inbox.writer.take();
+        drop(inbox);
+        match task {
+            Some(task) => task.wake(),
+            None => _ = self.work_arrived.notify_one(),
+        }
+    }
+
     pub fn set_full(&self, full: bool) {
         self.inbox.lock().refusal = full.then_some(StoreError::Full);
     }
@@ -139,9 +161,8 @@ impl Store for Journal {
             inbox.work.changes.push((position, change));
         }
         let (position, has_work) = (Position(inbox.position), !inbox.work.changes.is_empty());
-        drop(inbox);
         if was_idle && has_work {
-            self.work_arrived.notify_one();
+            self.wake_writer(inbox);
         }
         position
     }
@@ -170,7 +191,7 @@ impl Store for Journal {
             Some(_) => staged.release_sender(),
             None => inbox.work.bodies.push(Arc::downgrade(&staged)),
         }
-        self.work_arrived.notify_one();
+        self.wake_writer(inbox);
         Some(staged)
     }
 

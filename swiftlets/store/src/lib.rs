@@ -20,6 +20,8 @@ mod recovery;
 mod segments;
 mod settings;
 mod shelf;
+#[cfg(any(test, feature = "simulation"))]
+pub mod simulation;
 mod staging;
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 use crate::checkpoint::Checkpointer;
 use crate::error::{JournalError, Result};
-use crate::journal::Journal;
+use crate::journal::{Journal, Work};
 use crate::log::Log;
 use crate::records::{
     Enqueue, Entry, Extent, Group, Keyed, Operation, OperationKind, Record, Remove, SetDeliveryCount,
@@ -20,7 +20,7 @@ use crate::records::{
 use crate::staging::{Staged, Staging};
 
 /// How often a full disk is tried again, since nothing tells us that an operator has made room.
-const RESTOCK_INTERVAL: Duration = Duration::from_secs(1);
+pub(crate) const RESTOCK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Writer {
     journal: Arc<Journal>,
@@ -46,6 +46,10 @@ impl Writer {
         &self.journal
     }
 
+    pub fn is_disk_full(&self) -> bool {
+        self.disk_full
+    }
+
     /// Works until the journal is closed. After an error nothing more is written: a failed sync may
     /// have dropped any earlier write, and only recovery can tell which.
     pub fn run(mut self) -> Result<()> {
@@ -61,7 +65,8 @@ impl Writer {
 
     fn work_until_closed(&mut self) -> Result<()> {
         loop {
-            if !self.round()? && !self.journal.wait_for_work(self.disk_full.then_some(RESTOCK_INTERVAL)) {
+            if !self.round()? && !self.journal.wait_for_work(self.is_disk_full().then_some(RESTOCK_INTERVAL))
+            {
                 return self.log.sync();
             }
         }
@@ -69,7 +74,10 @@ impl Writer {
 
     /// Returns whether there was anything to do.
     pub fn round(&mut self) -> Result<bool> {
-        let work = self.journal.take_work();
+        self.perform(self.journal.take_work())
+    }
+
+    pub fn perform(&mut self, work: Work) -> Result<bool> {
         self.staging.add(work.bodies);
         let mut busy = !work.changes.is_empty();
         if busy {

@@ -9,7 +9,7 @@ use std::task::Waker;
 
 use apus_kernel::services::{Accepted, Change, Commit, Origin, Outcome, Position, Refusal, StagedBody};
 use apus_kernel::{DropReason, Space};
-use apus_message::{Message, Timestamp};
+use apus_message::Message;
 use parking_lot::MutexGuard;
 
 use crate::consumer::HeldDeliveries;
@@ -159,7 +159,7 @@ impl Plan {
         settlements: &mut [(HeldDeliveries, Outcome)],
         companion: &mut dyn FnMut(usize, &mut Commit),
     ) -> Result<Accepted, Obstacle> {
-        let (queues, now) = (std::mem::take(&mut self.queues), Timestamp::now());
+        let (queues, now) = (std::mem::take(&mut self.queues), manager.context.now());
         let join = |locked| Party {
             locked,
             growth: Growth::default(),

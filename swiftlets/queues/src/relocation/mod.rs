@@ -71,7 +71,7 @@ impl Manager {
 
     /// Goes on with the moves that a stop has interrupted.
     pub fn resume_moves(&self) {
-        let forwards: Vec<_> =
+        let forwards: BTreeMap<_, _> =
             self.forwards.iter().map(|forward| (forward.key().clone(), forward.clone())).collect();
         forwards.iter().for_each(|(name, home)| self.start_mover(name, home));
     }

@@ -2,7 +2,6 @@
 
 mod damage;
 mod power_loss;
-mod sim_disk;
 mod space;
 
 use std::sync::Arc;
@@ -14,8 +13,8 @@ use crate::error::Result;
 use crate::journal::Journal;
 use crate::recovery;
 use crate::settings::Geometry;
+use crate::simulation::SimDisk;
 use crate::writer::Writer;
-use sim_disk::SimDisk;
 
 const TINY: Geometry = Geometry {
     segment_bytes: 16 << 10,

@@ -54,8 +54,13 @@ impl State {
     }
 }
 
+/// `Vec::resize` goes byte by byte in a debug build.
+fn grow(file: &mut Vec<u8>, size: usize) {
+    file.extend_from_slice(&vec![0; size.saturating_sub(file.len())]);
+}
+
 fn write(file: &mut Vec<u8>, offset: usize, bytes: &[u8]) {
-    file.resize(file.len().max(offset + bytes.len()), 0);
+    grow(file, offset + bytes.len());
     file[offset..][..bytes.len()].copy_from_slice(bytes);
 }
 
@@ -80,8 +85,9 @@ impl SimDisk {
         Self(Arc::new(Mutex::new(self.state().clone())))
     }
 
-    pub fn cut_power(&self, random: &mut fastrand::Rng) {
-        let state = &mut *self.state();
+    /// Returns how many written sectors are lost.
+    pub fn cut_power(&self, random: &mut fastrand::Rng) -> u64 {
+        let (state, mut lost) = (&mut *self.state(), 0);
         let survival = [0.0, 0.5, 0.9, 1.0][random.usize(..4)];
         for inode in &mut state.inodes {
             for (mut offset, bytes) in inode.unsynced.drain(..) {
@@ -90,6 +96,8 @@ impl SimDisk {
                     let (sector, later) = rest.split_at(rest.len().min(SECTOR_BYTES - offset % SECTOR_BYTES));
                     if random.f64() < survival {
                         write(&mut inode.synced, offset, sector);
+                    } else {
+                        lost += 1;
                     }
                     (offset, rest) = (offset + sector.len(), later);
                 }
@@ -98,6 +106,7 @@ impl SimDisk {
         }
         state.name_history.push(state.names.clone());
         state.names = random.choice(std::mem::take(&mut state.name_history)).unwrap();
+        lost
     }
 
     fn changing(&self) -> Result<MutexGuard<'_, State>> {
@@ -169,7 +178,7 @@ impl DiskFile for SimFile {
         if state.capacity.is_some_and(|capacity| state.used_bytes() + growth > capacity) {
             return Err(error("the disk", ErrorKind::StorageFull));
         }
-        state.inodes[self.inode].cached.resize(present + growth, 0);
+        grow(&mut state.inodes[self.inode].cached, present + growth);
         Ok(())
     }
 
@@ -191,7 +200,7 @@ impl DiskFile for SimFile {
         let mut state = self.disk.changing()?;
         if !state.lying {
             let inode = &mut state.inodes[self.inode];
-            inode.synced.resize(inode.cached.len(), 0);
+            grow(&mut inode.synced, inode.cached.len());
             for (offset, bytes) in inode.unsynced.drain(..) {
                 write(&mut inode.synced, offset, &bytes);
             }
