@@ -33,9 +33,6 @@ pub struct Envelope {
     pub topic: Option<Arc<str>>,
     /// A bridge has made it as a copy, so no router's bridges copy it again.
     pub bridged: bool,
-    /// A message counts as a resend only if this is the same as well as its id, which lets a client send
-    /// one on under its old id. It matters on the way in only, and is not stored.
-    pub resend_key: u64,
 }
 
 impl Envelope {
@@ -53,7 +50,6 @@ impl Envelope {
             delivery_count: 0,
             topic: None,
             bridged: false,
-            resend_key: 0,
         }
     }
 

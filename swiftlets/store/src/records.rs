@@ -64,7 +64,6 @@ impl Entry {
             delivery_count: self.delivery_count,
             topic: self.topic.as_deref().map(Into::into),
             bridged: self.bridged,
-            resend_key: 0,
         }
     }
 

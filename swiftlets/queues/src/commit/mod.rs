@@ -89,11 +89,10 @@ impl Plan {
         if !route.keeps_delivery_count {
             message.envelope.delivery_count = 0;
         }
-        let resend_key = u128::from(std::mem::take(&mut message.envelope.resend_key));
         let handling = message.handling();
         let history =
             route.destination.filter(|_| is_original).zip(handling.message_id).map(|(destination, id)| {
-                (History { destination, stored: false }, destination.fingerprint(id) ^ resend_key)
+                (History { destination, stored: false }, destination.fingerprint(id))
             });
         let (terms, original) = (Terms::of(&message, &handling), self.outgoing.len());
         let copies = route.copies(&message);

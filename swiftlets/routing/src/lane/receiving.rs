@@ -102,7 +102,6 @@ impl Receiving {
             expires_at: piece.expires_at.map(Timestamp),
             delivery_count: piece.delivery_count,
             bridged: piece.bridged,
-            resend_key: 0,
             topic: piece.topic.map(Into::into),
         };
         raise(&mut self.received, mark);
