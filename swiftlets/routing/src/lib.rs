@@ -9,6 +9,8 @@ mod lane;
 mod link;
 mod network;
 mod remote;
+#[cfg(feature = "sabotage")]
+pub mod sabotage;
 mod service;
 mod settings;
 mod table;

@@ -11,7 +11,7 @@ use apus_kernel::services::{
     Commit, DeadLetter, Origin, Position, Queues, Refusal, Sender, Store, StoreError, WhenFull,
 };
 use apus_kernel::{Context, DropReason};
-use apus_message::{Address, Kind, Message, QueueName, Timestamp};
+use apus_message::{Address, Kind, Message, QueueName};
 use apus_proto::route::Mark;
 use parking_lot::Mutex;
 use tokio::time::Sleep;
@@ -143,7 +143,7 @@ impl Deliverer {
         let message = self.run.pop_front().expect("it was just refused");
         let is_late_reply =
             !self.key.persistent && self.key.queue.as_ref().is_some_and(QueueName::is_temporary);
-        let is_expired = message.envelope.is_expired(Timestamp::now());
+        let is_expired = message.envelope.is_expired(self.context.now());
         if is_expired || (is_late_reply && matches!(refusal, Refusal::UnknownDestination { .. })) {
             self.context
                 .drops()

@@ -70,6 +70,7 @@ impl Pump {
                 return Ok(path.clone());
             }
             tokio::select! {
+                biased;
                 changed = self.view.changed() => changed.map_err(|_| Gone)?,
                 changed = self.receipts.changed() => changed.map_err(|_| Gone)?,
                 // Once only: without a path, a lane that holds messages cannot become empty.

@@ -72,7 +72,10 @@ impl Receiving {
     fn take(&mut self, epoch: u64, piece: Piece) -> bool {
         let mark = Mark { epoch, number: piece.number };
         let size = piece.offset.saturating_add(piece.sections.len() as u64).saturating_add(piece.remaining);
-        if self.has(mark) {
+        let is_duplicate = self.has(mark);
+        #[cfg(feature = "sabotage")]
+        let is_duplicate = is_duplicate && crate::sabotage::checks_duplicates();
+        if is_duplicate {
             self.progress = (piece.remaining > 0).then_some(Progress { message: Some(mark), bytes: size });
             return true;
         }

@@ -40,6 +40,7 @@ impl Announcer {
     pub async fn next(&mut self) -> Option<wire::RouteUpdate> {
         loop {
             tokio::select! {
+                biased;
                 changed = self.view.changed() => changed.ok()?,
                 () = sleep_until(self.quiet_until.unwrap_or_else(Instant::now)), if self.quiet_until.is_some() => {
                     self.quiet_until = None;
