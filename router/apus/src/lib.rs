@@ -4,6 +4,7 @@ mod config;
 
 use apus_kernel::{Kernel, KernelError, Swiftlet};
 use apus_swiftlet_amqp::AmqpSwiftlet;
+use apus_swiftlet_auth::AuthSwiftlet;
 use apus_swiftlet_grpc::GrpcSwiftlet;
 use apus_swiftlet_jndi::JndiSwiftlet;
 use apus_swiftlet_queues::QueuesSwiftlet;
@@ -18,6 +19,7 @@ pub use config::{Config, ConfigError};
 pub async fn start(config: &Config) -> Result<Kernel, KernelError> {
     let swiftlets: Vec<Box<dyn Swiftlet>> = vec![
         Box::new(TraceSwiftlet::default()),
+        Box::new(AuthSwiftlet::default()),
         Box::new(StoreSwiftlet::default()),
         Box::new(QueuesSwiftlet::default()),
         Box::new(TopicsSwiftlet::default()),

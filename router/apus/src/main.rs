@@ -22,6 +22,8 @@ enum Command {
     Run(run::Arguments),
     /// Validate a configuration without starting a router
     Check(check::Arguments),
+    /// Print the hash of a password, for a user's `password-hash`. It asks, or reads standard input
+    Passwd,
     /// Run a three-router network and show store-and-forward at work
     Demo(demo::Arguments),
     /// Send one message, or one for each line of standard input
@@ -50,6 +52,7 @@ fn execute(command: Command) -> Outcome {
         match command {
             Command::Run(arguments) => run::execute(arguments).await,
             Command::Check(arguments) => check::execute(&arguments),
+            Command::Passwd => passwd::execute(),
             Command::Demo(arguments) => demo::execute(arguments).await,
             Command::Send(arguments) => send::execute(arguments).await,
             Command::Receive(arguments) => receive::execute(arguments).await,

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::listener::ConnectionLimit;
-use crate::{Bus, Drops, Host, ServiceId, Tracer};
+use crate::{Bus, Drops, Host, ServiceId, Tls, Tracer};
 
 /// One run of a router. It is random, so nothing numbered under it repeats even after a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,6 +33,7 @@ struct Router {
     bus: Bus,
     drops: Drops,
     tracer: Tracer,
+    tls: Tls,
     services: Mutex<HashMap<ServiceId, Box<dyn Any + Send>>>,
     failure: watch::Sender<Option<String>>,
     connections: ConnectionLimit,
@@ -55,6 +56,7 @@ impl Context {
             bus: Bus::default(),
             drops: Drops::default(),
             tracer: Tracer::default(),
+            tls: Tls::default(),
             services: Mutex::default(),
             failure: watch::Sender::default(),
             connections: ConnectionLimit::of_this_process(),
@@ -92,6 +94,10 @@ impl Context {
 
     pub fn tracer(&self) -> &Tracer {
         &self.router.tracer
+    }
+
+    pub fn tls(&self) -> &Tls {
+        &self.router.tls
     }
 
     pub(crate) fn connections(&self) -> &ConnectionLimit {

@@ -31,6 +31,7 @@ impl Kernel {
     ) -> Result<Self, KernelError> {
         let mut kernel =
             Self { context: Context::new(settings.router.name.clone(), host), started: Vec::new() };
+        kernel.context.tls().set(settings.section());
         for mut swiftlet in start_order(swiftlets)? {
             let context = kernel.context.for_swiftlet();
             if let Err(cause) = swiftlet.start(&context, settings).await {
@@ -53,6 +54,7 @@ impl Kernel {
 
     /// The caller has validated `settings`, and checked that only reloadable keys differ.
     pub fn reload(&mut self, settings: &Settings) {
+        self.context.tls().set(settings.section());
         for (swiftlet, context) in &mut self.started {
             swiftlet.reload(context, settings);
         }

@@ -19,7 +19,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 pub enum ListenError {
     #[error(
         "{address} is not a loopback address, so anyone who reaches it could send and receive; \
-         use 127.0.0.1, or permit that with `auth.allow-anonymous: true`"
+         use 127.0.0.1, require logins with `auth.users`, or permit that with `auth.allow-anonymous: true`"
     )]
     Exposed { address: SocketAddr },
     #[error("cannot listen on {address}: {cause}; free the port or change `{section}.listen`")]

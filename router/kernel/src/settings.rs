@@ -18,7 +18,8 @@ pub struct RouterSettings {
     pub max_message_size: Size,
     /// How many message ids are remembered, to recognise a client's resend. Zero turns that off.
     pub duplicate_window: u32,
-    /// `auth.allow-anonymous`: listeners may bind addresses other than loopback.
+    /// Listeners may bind addresses other than loopback: everybody has to log in, or `auth.allow-anonymous`
+    /// says that they need not.
     pub allow_anonymous: bool,
 }
 

@@ -12,11 +12,13 @@ impl Message {
     /// Adds or replaces application properties. If the message is too malformed for that, its bytes
     /// become the body of one that has these properties, so that nothing is lost.
     pub fn with_properties(&self, properties: &[(&str, Value)]) -> Message {
-        self.try_with_properties(properties).unwrap_or_else(|_| {
-            let mut sections = merged(Decoder::new(&[]), properties).expect("there are no old entries");
-            self.sections[..].encode(codec::described(&mut sections, DATA));
-            Message { envelope: self.envelope.clone(), sections: sections.into_boxed_slice().into() }
-        })
+        self.try_with_properties(properties).unwrap_or_else(|_| self.wrapped(properties))
+    }
+
+    pub(crate) fn wrapped(&self, properties: &[(&str, Value)]) -> Message {
+        let mut sections = merged(Decoder::new(&[]), properties).expect("there are no old entries");
+        self.sections[..].encode(codec::described(&mut sections, DATA));
+        Message { envelope: self.envelope.clone(), sections: sections.into_boxed_slice().into() }
     }
 
     /// Clears the expiry, in the envelope and in the properties.
@@ -44,7 +46,7 @@ impl Message {
         Ok(self.replacing(range, &merged(old, properties)?))
     }
 
-    fn replacing(&self, range: Range<usize>, section: &[u8]) -> Message {
+    pub(crate) fn replacing(&self, range: Range<usize>, section: &[u8]) -> Message {
         let sections = [&self.sections[..range.start], section, &self.sections[range.end..]].concat();
         Message { envelope: self.envelope.clone(), sections: sections.into() }
     }
@@ -67,20 +69,27 @@ fn merged(mut old: Decoder<'_>, new: &[(&str, Value)]) -> Result<Vec<u8>, Decode
 /// `None` if there is no expiry to clear.
 fn cleared_of_expiry(properties: &Section<'_>) -> Result<Option<Vec<u8>>, DecodeError> {
     let mut fields = properties.value.list()?;
+    fields.skip(EXPIRY_FIELD)?;
+    fields.field(Ok)?.map(|_| with_field(properties.value.list()?, EXPIRY_FIELD, &Value::Null)).transpose()
+}
+
+/// The properties section that has these fields, with one replaced.
+pub(crate) fn with_field(
+    mut fields: Decoder<'_>,
+    index: usize,
+    value: &Value,
+) -> Result<Vec<u8>, DecodeError> {
     let mut section = Vec::new();
     let mut list = codec::list(codec::described(&mut section, PROPERTIES));
-    for _ in 0..EXPIRY_FIELD {
-        if !fields.is_empty() {
-            list.element().extend_from_slice(fields.encoded_item()?);
+    for place in 0.. {
+        let old = (!fields.is_empty()).then(|| fields.encoded_item()).transpose()?;
+        match old {
+            _ if place == index => value.encode(list.element()),
+            Some(old) => list.element().extend_from_slice(old),
+            None if place < index => Value::Null.encode(list.element()),
+            None => break,
         }
     }
-    if fields.field(Ok)?.is_none() {
-        return Ok(None);
-    }
-    list = list.skip(1);
-    while !fields.is_empty() {
-        list.element().extend_from_slice(fields.encoded_item()?);
-    }
     list.finish();
-    Ok(Some(section))
+    Ok(section)
 }

@@ -13,6 +13,7 @@ mod properties;
 mod publication;
 mod section;
 mod selector;
+mod user_id;
 
 pub use address::{Address, Kind};
 pub use apus_amqp::Value;

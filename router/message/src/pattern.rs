@@ -27,6 +27,18 @@ impl TopicPattern {
         self.0.contains(['*', '>'])
     }
 
+    /// Whether it matches every name that `other` does.
+    pub fn covers(&self, other: &str) -> bool {
+        let (mut ours, mut theirs) = (self.0.split('.'), other.split('.'));
+        loop {
+            match (ours.next(), theirs.next()) {
+                (None, None) | (Some(">"), Some(_)) => return true,
+                (Some(our), Some(their)) if our == their || (our == "*" && their != ">") => {}
+                _ => return false,
+            }
+        }
+    }
+
     /// Whether some topic matches both. If `other` has no wildcard: whether it matches.
     pub fn overlaps(&self, other: &TopicPattern) -> bool {
         let (mut ours, mut theirs) = (self.0.split('.'), other.0.split('.'));
@@ -60,6 +72,13 @@ mod tests {
             assert_eq!(pattern.overlaps(&topic), expected, "{pattern} and {topic}");
             assert_eq!(topic.overlaps(&pattern), expected, "{topic} and {pattern}");
         }
+    }
+
+    #[test]
+    fn a_pattern_covers_only_what_is_no_wider() {
+        let covers = |pattern: &str, other| pattern.parse::<TopicPattern>().unwrap().covers(other);
+        assert!(covers("a.>", "a.*.c") && covers("a.*", "a.*") && covers(">", ">") && covers("*.b", "a.b"));
+        assert!(!covers("a.*", "a.>") && !covers("a.b", "a.*") && !covers("a.>", "a") && !covers("a.>", ">"));
     }
 
     #[test]

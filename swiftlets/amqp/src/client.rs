@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Instant;
 
-use apus_amqp::{Attach, Connection, Error, Event, LinkId, Open, Receipt, Value, condition};
-use apus_kernel::services::{Position, StoreError, TemporaryDestination};
+use apus_amqp::{Attach, Connection, Credentials, Error, Event, LinkId, Open, Receipt, Value, condition};
+use apus_kernel::services::{Destinations, Identity, Position, StoreError, TemporaryDestination};
 use apus_message::{Message, Timestamp};
 
 use crate::Shared;
@@ -18,21 +18,25 @@ use crate::errors::{ends_link, link_ended, refused, unsupported};
 use crate::farewell::Farewell;
 use crate::inlet::Inlets;
 use crate::ledger::Ledger;
+use crate::login::{User, Verdict};
 use crate::outlet::Outlets;
 use crate::subscriptions::DurableLink;
 use crate::transactions::Transactions;
 
 const CAPABILITIES: [&str; 4] = ["ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", SOLE_CONNECTION];
 
-/// A request that waits for the journal. Later frames wait behind it.
+/// A request that waits for the journal, or for a password to be checked. Later frames wait behind it.
 pub enum Errand {
     Attach { link: LinkId, answer: Box<Attach>, at: Position },
     Commit(Commit),
+    Login(Verdict, Option<Box<Open>>),
 }
 
 pub struct Client {
     pub shared: Arc<Shared>,
     pub peer: SocketAddr,
+    pub user: User,
+    pub destinations: Arc<dyn Destinations>,
     pub engine: Connection,
     pub ledger: Ledger,
     pub inlets: Inlets,
@@ -52,12 +56,19 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(shared: Arc<Shared>, peer: SocketAddr, now: Instant) -> Self {
+    pub fn new(shared: Arc<Shared>, peer: SocketAddr, user: User, now: Instant) -> Self {
+        let mut engine = Connection::server(shared.limits.clone(), now);
+        if !user.certified_names.is_empty() && shared.access.is_enforced() {
+            engine.offer_external();
+        }
+        let nobody = shared.queues.acting_for(&shared.access.principal(Identity::User(String::new())));
         Self {
             peer,
-            engine: Connection::server(shared.limits.clone(), now),
+            user,
+            destinations: nobody.clone(),
+            engine,
             ledger: Ledger::new(shared.context.clone()),
-            inlets: Inlets::new(shared.queues.clone()),
+            inlets: Inlets::new(nobody),
             outlets: Outlets::default(),
             temporaries: BTreeMap::new(),
             durable_links: BTreeMap::new(),
@@ -89,6 +100,7 @@ impl Client {
             self.on_event(cx, event, now);
         }
         self.outlets.settle_run(&mut self.engine, &mut self.ledger);
+        self.count_sessions();
     }
 
     /// Moves messages and answers along, and says whether there may be more to do at once.
@@ -122,6 +134,12 @@ impl Client {
     fn poll_errand(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), StoreError>> {
         let result = match &mut self.errand {
             None => return Poll::Ready(Ok(())),
+            Some(Errand::Login(verdict, open)) => {
+                let (verdict, open) = (ready!(verdict.as_mut().poll(cx)), open.take());
+                self.errand = None;
+                self.finish_login(verdict, open);
+                return Poll::Ready(Ok(()));
+            }
             Some(Errand::Attach { at, .. }) => {
                 Ok(ready!(self.shared.store.poll_durable(cx, *at)).map(|()| *at)?)
             }
@@ -132,6 +150,7 @@ impl Client {
         match self.errand.take().expect("it was just polled") {
             Errand::Attach { link, answer, .. } => self.engine.accept(link, *answer),
             Errand::Commit(commit) => self.finish_commit(commit, result),
+            Errand::Login(..) => unreachable!("it has ended above"),
         }
         Poll::Ready(Ok(()))
     }
@@ -168,9 +187,9 @@ impl Client {
                     }
                 }
             }
-            // The router has no users, so any credentials will do.
-            Event::Authenticate(_) => self.engine.authenticate(true),
-            Event::Open(open) => self.on_open(&open),
+            Event::Authenticate(credentials) => self.log_in(credentials, None),
+            Event::Open(open) if self.user.is_known() => self.on_open(&open),
+            Event::Open(open) => self.log_in(Credentials::Anonymous, Some(open)),
             Event::Attach { link, attach } => self.on_attach(link, *attach),
             Event::Attached { .. } => {}
             Event::Flow { link, transaction: Some(_) } => {
@@ -203,14 +222,30 @@ impl Client {
         }
     }
 
-    fn on_open(&mut self, open: &Open) {
+    pub fn on_open(&mut self, open: &Open) {
+        if let Err(refusal) = self.user.admit() {
+            return self.refuse_open(refused(refusal));
+        }
         let sole = open.desired_capabilities.iter().any(|capability| capability == SOLE_CONNECTION);
         self.id = self.shared.client_ids.claim(&open.container_id, sole);
         self.container_id.clone_from(&open.container_id);
         self.inlets.set_client_id(&open.container_id);
         self.is_qpid_jms =
             open.properties.iter().any(|(key, value)| key == "product" && value.as_str() == Some("QpidJMS"));
-        let mut answer = Open {
+        if self.id.is_some() {
+            self.trace(None, format_args!("opened its connection"));
+            return self.engine.open(self.answer_to_open());
+        }
+        let problem = format!(
+            "the client id {:?} is in use; close its connection or choose another",
+            open.container_id
+        );
+        let info = vec![("invalid-field".into(), Value::symbol("container-id"))];
+        self.refuse_open(Error { info, ..Error::new(condition::INVALID_FIELD, problem) });
+    }
+
+    fn answer_to_open(&self) -> Open {
+        Open {
             container_id: self.shared.context.router().to_string(),
             offered_capabilities: CAPABILITIES.map(String::from).into(),
             properties: vec![
@@ -218,21 +253,16 @@ impl Client {
                 ("version".into(), env!("CARGO_PKG_VERSION").into()),
             ],
             ..Open::default()
-        };
-        if self.id.is_some() {
-            self.trace(None, format_args!("opened its connection"));
-            return self.engine.open(answer);
         }
-        let problem = format!(
-            "the client id {:?} is in use; close its connection or choose another",
-            open.container_id
-        );
-        self.trace(None, format_args!("was refused: {problem}"));
-        tracing::warn!("amqp: refused {}: {problem}", self.peer);
+    }
+
+    pub fn refuse_open(&mut self, error: Error) {
+        self.trace(None, format_args!("was refused: {}", error.description));
+        tracing::warn!("amqp: refused {}: {}", self.peer, error.description);
+        let mut answer = self.answer_to_open();
         answer.properties.push(("amqp:connection-establishment-failed".into(), true.into()));
         self.engine.open(answer);
-        let info = vec![("invalid-field".into(), Value::symbol("container-id"))];
-        self.engine.close(Some(Error { info, ..Error::new(condition::INVALID_FIELD, problem) }));
+        self.engine.close(Some(error));
     }
 
     fn on_message(

@@ -8,14 +8,18 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use apus_amqp::{Error, condition};
+use apus_kernel::Stream;
+use apus_kernel::services::Principal;
 use rustix::net::sockopt::{set_socket_keepalive, set_tcp_keepidle};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::sync::watch;
 use tokio::time::{Sleep, sleep_until, timeout};
 
 use crate::Shared;
 use crate::client::Client;
 use crate::farewell::Farewell;
+use crate::login::User;
 
 /// The input buffer doubles whenever a read fills it. Its largest size must hold a frame.
 const MIN_INPUT_BYTES: usize = 4 << 10;
@@ -37,12 +41,22 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
     {
         return tracing::warn!("amqp: dropped the connection of {peer}, as TCP keepalive failed: {error}");
     }
-    let stopping = shared.context.stopping().clone();
+    let (stopping, patience) = (shared.context.stopping().clone(), shared.limits.handshake_timeout);
+    let secured =
+        async { if shared.tls { shared.context.tls().accept(stream, &[]).await } else { Ok(stream.into()) } };
+    let stream = match stopping.run_until_cancelled(timeout(patience, secured)).await {
+        Some(Ok(Ok(stream))) => stream,
+        Some(Ok(Err(error))) => return tracing::warn!("amqp: TLS with {peer} has failed: {error}"),
+        Some(Err(_)) => return tracing::warn!("amqp: {peer} did not finish the TLS handshake in time"),
+        None => return,
+    };
+    let user = User::new(stream.certified_names());
+    let dismissal = dismissal(user.principal.subscribe(), shared.access.is_enforced().then_some(patience));
     let now = Instant::now();
     let mut timer = pin!(sleep_until(now.into()));
     let mut connection = Connection {
         stream,
-        client: Client::new(shared, peer, now),
+        client: Client::new(shared, peer, user, now),
         input: vec![0; MIN_INPUT_BYTES],
         filled: 0,
         reading: true,
@@ -51,17 +65,35 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
         linger_until: None,
     };
     connection.client.trace(None, format_args!("connected"));
-    if stopping.run_until_cancelled(poll_fn(|cx| connection.poll(cx, timer.as_mut()))).await.is_none() {
-        connection.hang_up(Some(Error::new(condition::CONNECTION_FORCED, "the router is stopping")));
+    let farewell = tokio::select! {
+        biased;
+        () = stopping.cancelled() => Some(Error::new(condition::CONNECTION_FORCED, "the router is stopping")),
+        reason = dismissal => {
+            tracing::warn!("amqp: closed the connection of {peer}: {reason}");
+            Some(Error::new(condition::UNAUTHORIZED_ACCESS, reason))
+        }
+        () = poll_fn(|cx| connection.poll(cx, timer.as_mut())) => None,
+    };
+    if farewell.is_some() {
+        connection.hang_up(farewell);
         _ = timeout(STOP_GRACE, poll_fn(|cx| connection.poll(cx, timer.as_mut()))).await;
     }
     connection.client.trace(None, format_args!("disconnected"));
 }
 
+/// Ends, with the reason, if the client does not log in within `patience` or its login is revoked.
+async fn dismissal(mut user: watch::Receiver<Option<Principal>>, patience: Option<Duration>) -> &'static str {
+    let Some(patience) = patience else { return std::future::pending().await };
+    let login = async { user.wait_for(Option::is_some).await.ok()?.clone() };
+    let Ok(Some(principal)) = timeout(patience, login).await else { return "it did not log in in time" };
+    principal.revoked().await;
+    "its user has been removed, or has a new password"
+}
+
 struct Connection {
     /// Dropped before the socket, so that a client which sees it close finds its id and messages free.
     client: Client,
-    stream: TcpStream,
+    stream: Stream,
     input: Vec<u8>,
     filled: usize,
     reading: bool,
@@ -163,7 +195,11 @@ impl Connection {
         }
         let stream = Pin::new(&mut self.stream);
         if engine.output().is_empty() {
-            self.writing = !engine.is_closed() || stream.poll_shutdown(cx).is_pending();
+            // TLS may still hold some of what it has taken.
+            self.writing = match engine.is_closed() {
+                true => stream.poll_shutdown(cx).is_pending(),
+                false => !matches!(stream.poll_flush(cx), Poll::Ready(Err(_))),
+            };
             return false;
         }
         match stream.poll_write(cx, engine.output()) {

@@ -57,7 +57,7 @@ impl Client {
         match Control::from_payload(payload)? {
             Control::Declare { global: true } => return Err(unsupported(GLOBAL_TRANSACTION)),
             Control::Declare { global: false } => {
-                let work = self.shared.queues.transaction(Some(&self.container_id));
+                let work = self.destinations.transaction(Some(&self.container_id));
                 let id = self.transactions.declare(link, work)?;
                 self.answer(receipt, Outcome::Declared(id));
             }

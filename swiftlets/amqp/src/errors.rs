@@ -17,7 +17,7 @@ pub fn refused(refusal: impl Into<Refusal>) -> Error {
         Refusal::TooLarge { .. } => condition::MESSAGE_SIZE_EXCEEDED,
         Refusal::Malformed(_) => condition::INVALID_FIELD,
         Refusal::Unreachable(_) => condition::PRECONDITION_FAILED,
-        Refusal::NotPermitted(_) => condition::UNAUTHORIZED_ACCESS,
+        Refusal::Unauthenticated(_) | Refusal::NotPermitted(_) => condition::UNAUTHORIZED_ACCESS,
         Refusal::InUse(_) => condition::RESOURCE_LOCKED,
         Refusal::Unsupported(_) => condition::NOT_IMPLEMENTED,
         Refusal::Store(StoreError::Failed(_) | StoreError::Closed) => condition::INTERNAL_ERROR,

@@ -67,12 +67,13 @@ impl Client {
             }
             for (link, durable) in self.durable_links.extract_if(.., |link, _| ends(*link)) {
                 if matches!(farewell, Farewell::Link { closed: true, .. }) {
-                    match self.shared.topics.unsubscribe(&durable.name) {
+                    match self.destinations.unsubscribe(&durable.name) {
                         Ok(position) => ledger.note(position),
                         Err(refusal) => ledger.fault(link, refused(refusal)),
                     }
                 }
             }
+            self.user.links.retain(|link, _| !ends(*link));
             self.temporaries.retain(|link, _| !ends(*link));
         }
         ready!(ledger.poll_all_durable(cx, engine, &*self.shared.store))?;
@@ -88,6 +89,7 @@ impl Client {
             Farewell::Session { session, .. } => engine.end(session, fault),
             Farewell::Connection { .. } => {
                 self.id = None;
+                self.user.leave();
                 engine.close(fault);
             }
             Farewell::Hangup(error) => {

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use apus_amqp::{Connection, Error, LinkId, condition};
 use apus_kernel::Size;
-use apus_kernel::services::{Queues, Refusal, Sender, WhenFull};
+use apus_kernel::services::{Destinations, Refusal, Sender, WhenFull};
 use apus_message::{Address, Message};
 
 use crate::batch::{Arrival, Batch};
@@ -59,10 +59,14 @@ pub struct Inlets {
 }
 
 impl Inlets {
-    pub fn new(queues: Arc<dyn Queues>) -> Self {
+    pub fn new(destinations: Arc<dyn Destinations>) -> Self {
         let (links, relay) = Default::default();
-        let senders = Senders { queues, client_id: String::new() };
+        let senders = Senders { destinations, client_id: String::new() };
         Self { senders, links, relay, current: None, held_back_bytes: 0, stalled_bytes: 0 }
+    }
+
+    pub fn set_destinations(&mut self, destinations: Arc<dyn Destinations>) {
+        self.senders.destinations = destinations;
     }
 
     pub fn set_client_id(&mut self, client_id: &str) {

@@ -11,6 +11,7 @@ mod filters;
 mod inlet;
 mod ledger;
 mod links;
+mod login;
 mod outlet;
 mod relay;
 mod senders;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 
 use apus_amqp::Limits;
 use apus_kernel::facts::ConnectionFactoryDeclared;
-use apus_kernel::services::{Queues, Store, Topics};
+use apus_kernel::services::{Access, Queues, Store, Topics};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
@@ -37,8 +38,9 @@ const MIN_UNFINISHED_BYTES: u64 = 16 << 20;
 struct Shared {
     context: Context,
     queues: Arc<dyn Queues>,
-    topics: Arc<dyn Topics>,
+    access: Arc<dyn Access>,
     store: Arc<dyn Store>,
+    tls: bool,
     limits: Limits,
     client_ids: ClientIds,
 }
@@ -55,7 +57,12 @@ impl Swiftlet for AmqpSwiftlet {
     }
 
     fn needs(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>(), ServiceId::of::<dyn Topics>()]
+        vec![
+            ServiceId::of::<dyn Access>(),
+            ServiceId::of::<dyn Store>(),
+            ServiceId::of::<dyn Queues>(),
+            ServiceId::of::<dyn Topics>(),
+        ]
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
@@ -70,7 +77,8 @@ impl Swiftlet for AmqpSwiftlet {
         let shared = Shared {
             context: context.clone(),
             queues: context.service(),
-            topics: context.service(),
+            access: context.service(),
+            tls: amqp.tls,
             store: context.service(),
             limits: Limits {
                 max_message_bytes,

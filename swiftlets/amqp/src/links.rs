@@ -4,7 +4,7 @@ use std::fmt;
 
 use apus_amqp::{Attach, Error, LinkId, Role, Terminus, condition};
 use apus_kernel::Space;
-use apus_kernel::services::{Consumer, ConsumerOptions, Refusal};
+use apus_kernel::services::{Consumer, ConsumerOptions, Refusal, Resource};
 use apus_message::{Address, Kind};
 
 use crate::client::{Client, Errand};
@@ -32,10 +32,14 @@ impl Client {
 
     pub fn on_attach(&mut self, link: LinkId, request: Attach) {
         let mut answer = request.clone().mirrored();
-        let set_up = match request.role {
-            Role::Sender => self.add_producer(link, answer.target.as_mut()),
-            Role::Receiver => self.add_consumer(link, &request).map(|source| answer.source = Some(source)),
-        };
+        let set_up = self.user.reserve(Resource::Link).map_err(refused).and_then(|place| {
+            match request.role {
+                Role::Sender => self.add_producer(link, answer.target.as_mut())?,
+                Role::Receiver => answer.source = Some(self.add_consumer(link, &request)?),
+            }
+            self.user.links.insert(link, place);
+            Ok(())
+        });
         let (role, terminus) = match request.role {
             Role::Sender => ("producer", &answer.target),
             Role::Receiver => ("consumer", &answer.source),
@@ -117,7 +121,7 @@ impl Client {
         let kind = KINDS.into_iter().find(|(capability, _)| terminus.has(capability)).map(|(_, kind)| kind);
         if terminus.dynamic {
             let temporary =
-                self.shared.queues.create_temporary(kind.unwrap_or(Kind::Queue)).map_err(refused)?;
+                self.destinations.create_temporary(kind.unwrap_or(Kind::Queue)).map_err(refused)?;
             terminus.address = Some(temporary.address().without_kind());
             return Ok(Some(self.temporaries.entry(link).or_insert(temporary).address().clone()));
         }
@@ -133,7 +137,7 @@ impl Client {
         let is_here = address.router.as_ref().is_none_or(|router| router == self.shared.context.router());
         match self.temporaries.values().find(|own| is_here && own.address().name == address.name) {
             Some(own) => own.consumer(options),
-            None => self.shared.queues.consumer(address, options),
+            None => self.destinations.consumer(address, options),
         }
     }
 

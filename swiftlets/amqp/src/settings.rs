@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct AmqpSettings {
     /// Without it the port stays closed.
     pub listen: Option<SocketAddr>,
+    /// Clients connect by TLS, with the certificate of the `tls` section.
+    pub tls: bool,
     /// The URL in this router's connection factories, if clients cannot dial the `listen` address.
     pub advertise: Option<ClientUrl>,
     /// How long a client may be silent before it is taken for dead.
@@ -18,18 +20,23 @@ pub struct AmqpSettings {
 
 impl Default for AmqpSettings {
     fn default() -> Self {
-        Self { listen: None, advertise: None, idle_timeout: Span::seconds(60) }
+        Self { listen: None, tls: false, advertise: None, idle_timeout: Span::seconds(60) }
     }
 }
 
 impl AmqpSettings {
     pub(crate) fn factory_url(&self, bound: SocketAddr) -> String {
+        let scheme = if self.tls { "amqps" } else { "amqp" };
         match &self.advertise {
             Some(url) => url.as_str().into(),
             None if bound.ip().is_unspecified() => {
-                format!("amqp://{}:{}", rustix::system::uname().nodename().to_string_lossy(), bound.port())
+                format!(
+                    "{scheme}://{}:{}",
+                    rustix::system::uname().nodename().to_string_lossy(),
+                    bound.port()
+                )
             }
-            None => format!("amqp://{bound}"),
+            None => format!("{scheme}://{bound}"),
         }
     }
 }

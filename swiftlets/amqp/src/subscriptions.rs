@@ -2,6 +2,7 @@
 
 use apus_amqp::{Attach, Error, LinkId, Terminus};
 use apus_kernel::services::{ConsumerOptions, Interest, Refusal, SubscriptionName};
+use apus_message::Address;
 
 use crate::client::Client;
 use crate::errors::refused;
@@ -41,7 +42,7 @@ impl Client {
         let global = request.desired_capabilities.iter().any(|capability| capability == GLOBAL)
             || request.source.as_ref().is_some_and(|source| source.has(GLOBAL));
         let name = self.subscription_name(request, global, true);
-        let interest = self.shared.topics.find(&name).ok_or_else(|| unknown(&name))?;
+        let interest = self.destinations.find_subscription(&name).ok_or_else(|| unknown(&name))?;
         let capabilities = [("topic", true), (SHARED, interest.shared), (GLOBAL, global)];
         let source = Terminus {
             durable: DURABLE_WITH_UNSETTLED_STATE,
@@ -62,7 +63,7 @@ impl Client {
         let Some(dormant) = dormant.take_if(|_| self.engine.status(link).credit > 0) else { return Ok(()) };
         let (request, interest) = *dormant;
         // Subscribing would bring back what someone has deleted or replaced meanwhile.
-        if self.shared.topics.find(name).as_ref() != Some(&interest) {
+        if self.destinations.find_subscription(name).as_ref() != Some(&interest) {
             return Err(unknown(name));
         }
         let options = ConsumerOptions {
@@ -74,7 +75,8 @@ impl Client {
             shared: interest.shared,
             ..ConsumerOptions::default()
         };
-        let consumer = self.shared.topics.subscribe(&interest.pattern, &options).map_err(refused)?;
+        let consumer =
+            self.destinations.consumer(&Address::topic(&interest.pattern), &options).map_err(refused)?;
         self.outlets.add(link, consumer, &request);
         Ok(())
     }

@@ -14,6 +14,7 @@ pub fn refused(refusal: Refusal) -> Status {
             Code::ResourceExhausted
         }
         Refusal::TooLarge { .. } => Code::OutOfRange,
+        Refusal::Unauthenticated(_) => Code::Unauthenticated,
         Refusal::NotPermitted(_) => Code::PermissionDenied,
         Refusal::InUse(_) | Refusal::Unreachable(_) => Code::FailedPrecondition,
         Refusal::Unsupported(_) => Code::Unimplemented,

@@ -216,7 +216,7 @@ impl Directory {
                 Answer::Done
             }
             Answer::Found(Binding { router, .. }) => Answer::Failed(
-                status::CONFIGURED,
+                status::FORBIDDEN,
                 format!("`{name}` is registered by router `{router}`, and not by a client"),
             ),
             Answer::Failed(status::NOT_FOUND, _) => Answer::Done,

@@ -13,13 +13,14 @@ mod names;
 mod protocol;
 mod questions;
 mod replication;
+mod rights;
 mod server;
 mod settings;
 mod shared;
 
 use std::sync::Arc;
 
-use apus_kernel::services::{Listing, Naming, Queues, ReplicationStatus, Routes, Store, Topics};
+use apus_kernel::services::{Access, Listing, Naming, Queues, ReplicationStatus, Routes, Store, Topics};
 use apus_kernel::{BoxError, Context, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 use tokio::sync::{Notify, watch};
@@ -77,6 +78,7 @@ impl Swiftlet for JndiSwiftlet {
         // Routing says which routers are known, and so whose shared aliases to keep.
         let routes = ServiceId::of::<dyn Routes>();
         vec![
+            ServiceId::of::<dyn Access>(),
             ServiceId::of::<dyn Store>(),
             ServiceId::of::<dyn Queues>(),
             ServiceId::of::<dyn Topics>(),

@@ -45,7 +45,7 @@ pub(crate) mod status {
     pub const OK: i32 = 200;
     pub const REFERRAL: i32 = 302;
     pub const MALFORMED: i32 = 400;
-    pub const CONFIGURED: i32 = 403;
+    pub const FORBIDDEN: i32 = 403;
     pub const NOT_FOUND: i32 = 404;
     pub const ALREADY_BOUND: i32 = 409;
     pub const TIMED_OUT: i32 = 504;

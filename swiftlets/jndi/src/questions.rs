@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use apus_kernel::services::{Origin, Queues, Refusal, TemporaryDestination, WhenFull};
+use apus_kernel::services::{Origin, Principal, Queues, Refusal, TemporaryDestination, WhenFull};
 use apus_message::{Address, Content, Envelope, Kind, MessageId, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -60,19 +60,30 @@ impl Questions {
             (MessageId::Ulong(self.last.fetch_add(1, Ordering::Relaxed)), mpsc::channel(MAX_REPLIES));
         self.open.lock().insert(id.clone(), sender);
         let replies = Replies { questions: self, id: id.clone(), replies };
-        self.send(whom, request.to_content(id, self.inbox.address()), Some(Timestamp::now().after(LIFETIME)))
-            .await?;
+        self.send(
+            &Principal::default(),
+            whom,
+            request.to_content(id, self.inbox.address()),
+            Some(Timestamp::now().after(LIFETIME)),
+        )
+        .await?;
         Ok(replies)
     }
 
     pub async fn send(
         &self,
+        sender: &Principal,
         to: &Address,
         content: Content,
         expires_at: Option<Timestamp>,
     ) -> Result<(), Refusal> {
         let message = content.into_message(Envelope { expires_at, ..Envelope::non_persistent() });
-        self.queues.sender(to, Origin::Local, WhenFull::Refuse)?.send(message).await.map(drop)
+        self.queues
+            .acting_for(sender)
+            .sender(to, Origin::Local, WhenFull::Refuse)?
+            .send(message)
+            .await
+            .map(drop)
     }
 
     /// A router hears its own questions on the topic too.

@@ -3,13 +3,16 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use apus_kernel::services::{Consumer, ConsumerOptions, Limits, Listing, Origin, Outcome, Queues};
+use apus_kernel::services::{
+    Access, Consumer, ConsumerOptions, Identity, Limits, Listing, Origin, Outcome, Principal, Queues,
+};
 use apus_kernel::{BoxError, DropReason, Size};
 use apus_message::{Address, Content, Kind, MessageId, QueueName};
 use tokio::sync::Semaphore;
 
 use crate::directory::Directory;
 use crate::protocol::{Answer, Request, status};
+use crate::rights;
 
 /// Beyond these, whoever asks loses credit until earlier requests are answered.
 const REQUEST_LIMITS: Limits =
@@ -21,12 +24,13 @@ const LISTING_WEIGHT: u32 = 100;
 
 /// All that is kept of a request while it is worked on.
 struct Asker {
+    principal: Principal,
     reply_to: Option<Address>,
     request_id: Option<MessageId>,
 }
 
 impl Asker {
-    fn of(request: &Content) -> Self {
+    fn of(request: &Content, directory: &Directory) -> Self {
         // Qpid JMS notes in an annotation whether the reply-to address is a topic.
         let kind = request
             .annotations
@@ -37,17 +41,30 @@ impl Asker {
         let reply_to =
             request.properties.reply_to.as_deref().and_then(|address| address.parse::<Address>().ok());
         Self {
+            principal: rights::asker_of(request, &*directory.context.service::<dyn Access>()),
             reply_to: reply_to.map(|address| address.or_kind(kind)),
             request_id: request.properties.message_id.clone(),
         }
+    }
+
+    async fn answer(self, directory: &Directory, request: &Request, answer: Answer) {
+        let answer = rights::disclosed(&self.principal, request, answer);
+        self.tell(directory, &answer).await;
     }
 
     async fn tell(self, directory: &Directory, answer: &Answer) {
         let Some(reply_to) = &self.reply_to else {
             return tracing::warn!("a lookup has no valid reply-to address, so it cannot be answered");
         };
-        let reply = answer.to_reply(self.request_id, directory.context.router().as_str());
-        if let Err(refusal) = directory.questions.send(reply_to, reply, None).await {
+        let mut reply = answer.to_reply(self.request_id, directory.context.router().as_str());
+        // With the asker's rights, or a lookup would be a way to send anywhere.
+        let mut sender = self.principal;
+        if reply_to.name.starts_with(QueueName::TEMPORARY_PREFIX)
+            && !matches!(sender.identity(), Some(Identity::User(_)))
+        {
+            (sender, reply.properties.user_id) = (Principal::default(), Some(QueueName::LOOKUP.into()));
+        }
+        if let Err(refusal) = directory.questions.send(&sender, reply_to, reply, None).await {
             tracing::debug!("the answer to a lookup cannot be sent: {refusal}");
             directory.context.drops().add(DropReason::DestinationGone, 1);
         }
@@ -87,7 +104,9 @@ pub(crate) fn start(directory: &Arc<Directory>) -> Result<(), BoxError> {
             consume(requests, |request| serve_client(&directory, &places, request)),
             consume(questions, |question| serve_router(&directory, question)),
             consume(replies, |reply| {
-                directory.questions.hear(&reply);
+                if rights::is_genuine(&reply, &*directory.context.service::<dyn Access>()) {
+                    directory.questions.hear(&reply);
+                }
                 std::future::ready(())
             }),
         );
@@ -96,16 +115,19 @@ pub(crate) fn start(directory: &Arc<Directory>) -> Result<(), BoxError> {
 }
 
 async fn serve_client(directory: &Arc<Directory>, places: &Arc<Semaphore>, request: Content) {
-    let asker = Asker::of(&request);
+    let asker = Asker::of(&request, directory);
     let request = match Request::from_content(&request) {
         Ok(request) => request,
         Err(answer) => return asker.tell(directory, &answer).await,
     };
+    if let Some(refusal) = rights::refusal(&asker.principal, &request) {
+        return asker.tell(directory, &refusal).await;
+    }
     if let Request::Lookup(name) = &request
         && let Some(found @ Answer::Found(_)) = directory.names.resolve(name, Origin::Local)
     {
         directory.trace(name, format_args!("lookup, answered here: {found}"));
-        return asker.tell(directory, &found).await;
+        return asker.answer(directory, &request, found).await;
     }
     let weight = if matches!(request, Request::List { .. }) { LISTING_WEIGHT } else { 1 };
     let Ok(place) = places.clone().try_acquire_many_owned(weight) else {
@@ -114,7 +136,7 @@ async fn serve_client(directory: &Arc<Directory>, places: &Arc<Semaphore>, reque
     };
     let directory = directory.clone();
     directory.context.clone().spawn(async move {
-        asker.tell(&directory, &carry_out(&directory, request).await).await;
+        asker.answer(&directory, &request, carry_out(&directory, request.clone()).await).await;
         drop(place);
     });
 }
@@ -141,22 +163,23 @@ async fn serve_router(directory: &Directory, question: Content) {
     if directory.questions.is_ours(&question) {
         return;
     }
-    let (asker, no) = (Asker::of(&question), Answer::Failed(status::NOT_FOUND, "not here".into()));
-    let answer = match Request::from_content(&question) {
-        Ok(Request::Lookup(name)) => {
-            let answer = directory.names.resolve(&name, Origin::Routed).unwrap_or(no);
+    let (asker, no) = (Asker::of(&question, directory), Answer::Failed(status::NOT_FOUND, "not here".into()));
+    let Ok(request) = Request::from_content(&question) else { return asker.tell(directory, &no).await };
+    let answer = match &request {
+        Request::Lookup(name) => {
+            let answer = directory.names.resolve(name, Origin::Routed).unwrap_or(no);
             let from = asker
                 .reply_to
                 .as_ref()
                 .and_then(|address| address.router.as_ref())
                 .map_or("", |router| router.as_str());
-            directory.trace(&name, format_args!("router `{from}` asks: {answer}"));
+            directory.trace(name, format_args!("router `{from}` asks: {answer}"));
             answer
         }
-        Ok(Request::List { .. }) => {
+        Request::List { .. } => {
             Answer::Names { names: directory.names.registrations(Origin::Routed), missing: Vec::new() }
         }
         _ => no,
     };
-    asker.tell(directory, &answer).await;
+    asker.answer(directory, &request, answer).await;
 }

@@ -1,12 +1,12 @@
 //! `sys$publish`: a queue in name only, whose messages are published on the topics that they name.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use apus_kernel::services::{Accepted, Commit, Destination, Origin, Refusal, Sender, WhenFull};
 use apus_message::{Address, Kind, Message, QueueName};
 
+use crate::guard::Guard;
 use crate::manager::Manager;
 use crate::sender::QueueSender;
 
@@ -27,7 +27,7 @@ pub(crate) fn publication(message: &Message) -> Result<(Address, Message), Refus
 }
 
 pub(crate) struct Publisher {
-    manager: Arc<Manager>,
+    guard: Guard,
     origin: Origin,
     when_full: WhenFull,
     client_id: Option<String>,
@@ -37,23 +37,26 @@ pub(crate) struct Publisher {
 }
 
 impl Publisher {
-    pub fn new(manager: Arc<Manager>, origin: Origin, when_full: WhenFull) -> Self {
-        Self { manager, origin, when_full, client_id: None, sender: None, front: None }
+    pub fn new(guard: Guard, origin: Origin, when_full: WhenFull) -> Self {
+        Self { guard, origin, when_full, client_id: None, sender: None, front: None }
     }
 
     /// What another router sends here is published from here, to the whole network.
     fn sender(&mut self, topic: &Address) -> Result<&mut QueueSender, Refusal> {
         if self.origin == Origin::Routed
-            && !matches!(self.manager.resolve(topic, Origin::Local)?, Destination::Topic { global: true, .. })
+            && !matches!(
+                self.guard.manager.resolve(topic, Origin::Local)?,
+                Destination::Topic { global: true, .. }
+            )
         {
-            let (name, here) = (&topic.name, self.manager.context.router());
+            let (name, here) = (&topic.name, self.guard.manager.context.router());
             return Err(Refusal::NotPermitted(format!("topic `{name}` on `{here}` is not `global`")));
         }
         let sender = match self.sender.take().filter(|(address, _)| address == topic) {
             Some((_, sender)) => sender,
             None => {
                 let mut sender =
-                    QueueSender::new(self.manager.clone(), topic.clone(), Origin::Local, self.when_full)?;
+                    QueueSender::new(self.guard.clone(), topic.clone(), Origin::Local, self.when_full)?;
                 self.client_id.iter().for_each(|client_id| sender.set_client_id(client_id));
                 sender
             }

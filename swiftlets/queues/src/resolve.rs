@@ -1,6 +1,8 @@
 //! From an address to a destination, and from there to the queues that get a copy.
 
-use apus_kernel::services::{Destination, Expansion, MAX_ALIAS_DEPTH, Origin, QueueId, Refusal};
+use apus_kernel::services::{
+    Destination, Expansion, MAX_ALIAS_DEPTH, Origin, Principal, QueueId, Refusal, Right,
+};
 use apus_message::{Address, Kind, NameError, QueueName, TopicPattern};
 
 use crate::manager::Manager;
@@ -8,8 +10,17 @@ use crate::queue::Queue;
 use crate::route::Targets;
 
 impl Manager {
-    /// Creates the queue on the way, if the configuration says so.
     pub fn resolve(&self, address: &Address, origin: Origin) -> Result<Destination, Refusal> {
+        self.resolve_for(&Principal::default(), address, origin)
+    }
+
+    /// Creates the queue on the way, if the configuration and the asker's grants say so.
+    pub fn resolve_for(
+        &self,
+        asker: &Principal,
+        address: &Address,
+        origin: Origin,
+    ) -> Result<Destination, Refusal> {
         let hooks = self.hooks.read().clone();
         let here = self.context.router();
         let mut target = address.clone();
@@ -62,6 +73,7 @@ impl Manager {
             }
         }
         if let Some(queue) = queue.filter(|queue| auto_create || self.is_permitted(queue)) {
+            asker.check(Right::Create, &Address::queue(&queue, None))?;
             return self.auto_create(&queue).map(|()| Destination::Queue(queue));
         }
         Err(self.unknown(kind, name))

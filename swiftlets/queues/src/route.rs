@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use apus_kernel::services::{BridgeTarget, Destination, Expansion, LOOKUP_TOPIC, Origin, Refusal};
+use apus_kernel::services::{BridgeTarget, Destination, Expansion, LOOKUP_TOPIC, Origin, Principal, Refusal};
 use apus_message::{Address, Message, QueueName, Selector};
 
 use crate::duplicates::DestinationHash;
 use crate::manager::Manager;
 use crate::queue::Queue;
+use crate::rights::{Witness, check_send};
 
 /// In the order of their ids.
 pub(crate) type Targets = Vec<(Arc<Queue>, Option<Selector>)>;
@@ -41,6 +42,8 @@ pub(crate) struct Overflow {
 pub(crate) struct BridgedTo {
     rule: BridgeTarget,
     branches: Vec<Branch>,
+    /// The sender may not send there.
+    denial: Option<Refusal>,
 }
 
 pub(crate) struct Route {
@@ -51,6 +54,7 @@ pub(crate) struct Route {
     /// Absent if duplicates are not looked for.
     pub destination: Option<DestinationHash>,
     pub keeps_delivery_count: bool,
+    pub witness: Option<Witness>,
 }
 
 impl Route {
@@ -74,8 +78,24 @@ impl Route {
         targets.filter(|(_, selector)| selector.is_none()).map(|(queue, _)| queue)
     }
 
+    /// Refuses a message that a bridge would copy to where its sender may not send.
+    pub fn check_copies(&self, message: &Message) -> Result<(), Refusal> {
+        if self.bridged().all(|to| to.denial.is_none()) {
+            return Ok(());
+        }
+        let signed = self.witness.as_ref().map(|witness| witness.sign(message.clone()));
+        self.chosen(signed.as_ref().unwrap_or(message))
+            .into_iter()
+            .find_map(|to| to.denial.clone())
+            .map_or(Ok(()), Err)
+    }
+
     /// Where the bridges put copies of this message.
-    pub fn copies(&self, message: &Message) -> Vec<&Branch> {
+    pub fn copies(&self, message: &Message) -> impl Iterator<Item = &Branch> + use<'_> {
+        self.chosen(message).into_iter().flat_map(|to| &to.branches)
+    }
+
+    fn chosen(&self, message: &Message) -> Vec<&BridgedTo> {
         let mut copies = Vec::new();
         for bridge in self.bridges.iter().filter(|_| !message.envelope.bridged) {
             let takers = |is_default| {
@@ -88,13 +108,14 @@ impl Route {
             if chosen.iter().all(|to| to.rule.selector.is_none()) {
                 chosen.extend(takers(true));
             }
-            copies.extend(chosen.into_iter().flat_map(|to| &to.branches));
+            copies.append(&mut chosen);
         }
         copies
     }
 }
 
 pub(crate) struct Routes {
+    sender: Principal,
     address: Address,
     pub origin: Origin,
     errand: Errand,
@@ -104,8 +125,8 @@ pub(crate) struct Routes {
 }
 
 impl Routes {
-    pub fn new(address: Address, origin: Origin, errand: Errand) -> Self {
-        Self { address, origin, errand, client_id: None, cached: Default::default() }
+    pub fn new(sender: Principal, address: Address, origin: Origin, errand: Errand) -> Self {
+        Self { sender, address, origin, errand, client_id: None, cached: Default::default() }
     }
 
     pub fn forget(&mut self) {
@@ -125,7 +146,9 @@ impl Routes {
 
     /// `None` if one of its queues has just been deleted.
     fn find(&self, manager: &Manager, persistent: bool, generation: u64) -> Result<Option<Route>, Refusal> {
-        let (destination, origin) = (&manager.resolve(&self.address, self.origin)?, self.origin);
+        let (destination, origin) =
+            (&manager.resolve_for(&self.sender, &self.address, self.origin)?, self.origin);
+        check_send(&self.sender, destination)?;
         let expansion = Expansion { destination, persistent, origin, client_id: self.client_id.as_deref() };
         let Some(branches) = branches(manager, expansion)? else { return Ok(None) };
 
@@ -133,7 +156,7 @@ impl Routes {
         let hook = manager.hooks.read().bridges.clone().filter(|_| is_new && reaches(expansion));
         let mut bridges = Vec::new();
         for rules in hook.iter().flat_map(|hook| hook.local_bridges(destination)) {
-            let bridge = rules.into_iter().map(|rule| bridged_to(manager, expansion, rule));
+            let bridge = rules.into_iter().map(|rule| bridged_to(manager, &self.sender, expansion, rule));
             let Some(bridge) = bridge.collect::<Result<_, _>>()? else { return Ok(None) };
             bridges.push(bridge);
         }
@@ -145,6 +168,7 @@ impl Routes {
             branches,
             bridges,
             destination: detects_duplicates.then(|| DestinationHash::of(&destination.address().to_string())),
+            witness: Witness::of(&self.sender, destination),
             keeps_delivery_count: origin == Origin::Routed || self.errand == Errand::Move,
         }))
     }
@@ -176,7 +200,7 @@ fn branches(manager: &Manager, expansion: Expansion<'_>) -> Result<Option<Vec<Br
         vec![Branch { targets, topic: topic.map(|topic| topic.as_str().into()), overflow: None }];
     let topics = manager.hooks.read().topics.clone().filter(|_| is_heard);
     for queue in topics.zip(topic).iter().flat_map(|(topics, topic)| topics.registered_queues(topic)) {
-        let Some(branch) = fed_by_topic(manager, expansion, &queue) else { return Ok(None) };
+        let Some(branch) = fed_by_topic(manager, expansion, &queue, None) else { return Ok(None) };
         branches.push(branch);
     }
     Ok(Some(branches))
@@ -184,26 +208,33 @@ fn branches(manager: &Manager, expansion: Expansion<'_>) -> Result<Option<Vec<Br
 
 fn bridged_to(
     manager: &Manager,
+    sender: &Principal,
     source: Expansion<'_>,
     rule: BridgeTarget,
 ) -> Result<Option<BridgedTo>, Refusal> {
     let destination = manager.resolve(&rule.to, Origin::Local);
+    let mut denial = destination.iter().find_map(|destination| check_send(sender, destination).err());
     // All topics share the lane from another router, whose sender has long been confirmed.
     let must_not_wait =
         source.origin == Origin::Routed && matches!(source.destination, Destination::Topic { .. });
     let branches = if must_not_wait && !matches!(destination, Ok(Destination::Topic { .. })) {
-        fed_by_topic(manager, source, &rule.to).map(|branch| vec![branch])
+        fed_by_topic(manager, source, &rule.to, denial.take()).map(|branch| vec![branch])
     } else {
         branches(manager, Expansion { destination: &destination?, origin: Origin::Local, ..source })?
     };
-    Ok(branches.map(|branches| BridgedTo { rule, branches }))
+    Ok(branches.map(|branches| BridgedTo { rule, branches, denial }))
 }
 
-fn fed_by_topic(manager: &Manager, source: Expansion<'_>, queue: &Address) -> Option<Branch> {
+fn fed_by_topic(
+    manager: &Manager,
+    source: Expansion<'_>,
+    queue: &Address,
+    denial: Option<Refusal>,
+) -> Option<Branch> {
     let targets = manager.resolve(queue, Origin::Local).and_then(|destination| {
         manager.expand(Expansion { destination: &destination, origin: Origin::Local, ..source })
     });
-    let (targets, refusal) = match targets {
+    let (targets, refusal) = match denial.map_or(targets, Err) {
         Ok(targets) => (targets?, None),
         Err(refusal) => (Targets::new(), Some(refusal)),
     };

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use apus_kernel::Size;
-use apus_kernel::services::{Accepted, Commit, Origin, Refusal, Sender, StagedBody, StoreError, WhenFull};
+use apus_kernel::services::{
+    Accepted, Commit, Origin, Principal, Refusal, Sender, StagedBody, StoreError, WhenFull,
+};
 use apus_message::{Address, Kind, Message, QueueName};
 
 use crate::commit::{Extent, Obstacle, Plan};
+use crate::guard::Guard;
 use crate::manager::Manager;
 use crate::queue::Role;
 use crate::route::{Errand, Route, Routes};
@@ -51,13 +54,13 @@ pub(crate) fn size_limit(route: &Route, max_size: Size) -> (u64, impl Fn(u64) ->
 impl QueueSender {
     /// Fails if a send would be refused whatever the message.
     pub fn new(
-        manager: Arc<Manager>,
+        Guard { manager, principal }: Guard,
         address: Address,
         origin: Origin,
         when_full: WhenFull,
     ) -> Result<Self, Refusal> {
         let max_size = manager.router.read().max_message_size;
-        let mut routes = Routes::new(address, origin, Errand::Send);
+        let mut routes = Routes::new(principal, address, origin, Errand::Send);
         routes.get(&manager, true)?;
         Ok(Self::with(manager, routes, when_full, Some(max_size)))
     }
@@ -69,7 +72,12 @@ impl QueueSender {
             name: QueueName::DEAD_LETTER.into(),
             router,
         });
-        Self::with(manager, Routes::new(address, Origin::Local, Errand::DeadLetter), WhenFull::Wait, None)
+        Self::with(
+            manager,
+            Routes::new(Principal::default(), address, Origin::Local, Errand::DeadLetter),
+            WhenFull::Wait,
+            None,
+        )
     }
 
     fn with(manager: Arc<Manager>, routes: Routes, when_full: WhenFull, max_size: Option<Size>) -> Self {
@@ -93,11 +101,13 @@ impl QueueSender {
         if let Some((_, refusal)) = limit.filter(|_| bytes > max_size) {
             return Err(refusal(bytes));
         }
+        route.check_copies(&batch[0])?;
         let joins = |message: &&Message| {
             bytes += message.size();
             message.envelope.persistent == self.persistent
                 && message.size() <= max_size
                 && bytes <= MAX_RUN_BYTES
+                && route.check_copies(message).is_ok()
         };
         Ok(1 + batch.iter().take(MAX_RUN_MESSAGES).skip(1).take_while(joins).count())
     }

@@ -5,17 +5,17 @@ use std::sync::atomic::Ordering;
 
 use apus_kernel::facts::TemporaryDeclared;
 use apus_kernel::services::{
-    Aliases, Bridges, Consumer, ConsumerOptions, Creation, DeadLetter, Destination, Expander, InternalQueue,
-    Limits, Origin, QueueDepth, QueueId, QueueStatus, Queues, Refusal, RemoteQueues, Sender,
-    SubscriptionRules, TemporaryDestination, Topics, Transaction, WhenFull,
+    Aliases, Bridges, Consumer, ConsumerOptions, Creation, DeadLetter, Destination, Destinations, Expander,
+    InternalQueue, Limits, Principal, QueueDepth, QueueId, QueueStatus, Queues, Refusal, RemoteQueues,
+    Sender, SubscriptionRules, TemporaryDestination, Topics, Transaction,
 };
 use apus_message::{Address, Kind, Message, QueueName, Selector};
 use bytes::Bytes;
 
 use crate::browser::Browser;
 use crate::consumer;
+use crate::guard::Guard;
 use crate::manager::Manager;
-use crate::publish::Publisher;
 use crate::queue::{Queue, Role};
 use crate::relocation::Follower;
 use crate::route::Errand;
@@ -96,34 +96,20 @@ impl Manager {
         queues.map(|queue| (queue.label().into(), queue.id)).collect()
     }
 
-    fn topics(&self) -> Result<Arc<dyn Topics>, Refusal> {
+    pub fn topics(&self) -> Result<Arc<dyn Topics>, Refusal> {
         self.hooks
             .read()
             .topics
             .clone()
             .ok_or_else(|| Refusal::Unsupported("a topic without the topic manager".into()))
     }
-}
 
-impl Queues for Manager {
-    fn sender(&self, address: &Address, origin: Origin, full: WhenFull) -> Result<Box<dyn Sender>, Refusal> {
-        if self.is_publish_queue(address) {
-            return Ok(Box::new(Publisher::new(self.shared(), origin, full)));
-        }
-        Ok(Box::new(QueueSender::new(self.shared(), address.clone(), origin, full)?))
-    }
-
-    fn transaction(&self, client_id: Option<&str>) -> Box<dyn Transaction> {
-        Box::new(LocalTransaction::new(self.shared(), Errand::Send, client_id))
-    }
-
-    fn moving_transaction(&self) -> Box<dyn Transaction> {
-        Box::new(LocalTransaction::new(self.shared(), Errand::Move, None))
-    }
-
-    fn consumer(&self, address: &Address, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
-        let destination = self.resolve(address, options.origin)?;
-        if let Destination::Queue(name) = &destination
+    pub fn consume(
+        &self,
+        destination: &Destination,
+        options: &ConsumerOptions,
+    ) -> Result<Box<dyn Consumer>, Refusal> {
+        if let Destination::Queue(name) = destination
             && let Some(queue) = self.named(name.as_str())
         {
             self.check_reach(&queue, options.origin)?;
@@ -131,13 +117,13 @@ impl Queues for Manager {
         let bridges = self.hooks.read().bridges.clone();
         match bridges.filter(|_| !matches!(destination, Destination::RemoteQueue(..))) {
             Some(bridges) => {
-                bridges.consumer(&destination, options, &mut |options| self.attach(&destination, options))
+                bridges.consumer(destination, options, &mut |options| self.attach(destination, options))
             }
-            None => self.attach(&destination, options),
+            None => self.attach(destination, options),
         }
     }
 
-    fn create_temporary(&self, kind: Kind) -> Result<Box<dyn TemporaryDestination>, Refusal> {
+    pub fn make_temporary(&self, kind: Kind) -> Result<Box<dyn TemporaryDestination>, Refusal> {
         self.check_queue_count()?;
         let name = format!("{}{}.{}", QueueName::TEMPORARY_PREFIX, self.context.epoch(), self.next_id().0);
         self.context.bus().publish(TemporaryDeclared { name: name.clone(), kind });
@@ -151,6 +137,20 @@ impl Queues for Manager {
             queue: self.create_private(name, Limits::default()),
             address,
         }))
+    }
+
+    fn guard(&self, principal: Principal) -> Guard {
+        Guard { manager: self.shared(), principal }
+    }
+}
+
+impl Queues for Manager {
+    fn acting_for(&self, principal: &Principal) -> Arc<dyn Destinations> {
+        Arc::new(self.guard(principal.clone()))
+    }
+
+    fn moving_transaction(&self) -> Box<dyn Transaction> {
+        Box::new(LocalTransaction::new(self.guard(Principal::default()), Errand::Move, None))
     }
 
     fn serve(&self, name: QueueName, limits: Limits) -> Box<dyn Consumer> {

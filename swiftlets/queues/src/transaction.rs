@@ -6,11 +6,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use apus_kernel::Size;
-use apus_kernel::services::{Held, Origin, Outcome, Position, Refusal, StagedBody, StoreError, Transaction};
+use apus_kernel::services::{
+    Held, Origin, Outcome, Position, Principal, Refusal, StagedBody, StoreError, Transaction,
+};
 use apus_message::{Address, Message};
 
 use crate::commit::{Extent, Obstacle, Plan};
 use crate::consumer::{HeldDeliveries, HeldInParts};
+use crate::guard::Guard;
 use crate::manager::Manager;
 use crate::publish::publication;
 use crate::route::{Errand, Routes};
@@ -30,6 +33,7 @@ struct PendingSend {
 
 pub(crate) struct LocalTransaction {
     manager: Arc<Manager>,
+    principal: Principal,
     errand: Errand,
     client_id: Option<Arc<str>>,
     destinations: HashMap<Address, usize>,
@@ -44,11 +48,12 @@ pub(crate) struct LocalTransaction {
 }
 
 impl LocalTransaction {
-    pub fn new(manager: Arc<Manager>, errand: Errand, client_id: Option<&str>) -> Self {
+    pub fn new(Guard { manager, principal }: Guard, errand: Errand, client_id: Option<&str>) -> Self {
         let (destinations, routes, sends, settlements, remote, operations, bytes, refusal) =
             Default::default();
         Self {
             manager,
+            principal,
             errand,
             remote,
             client_id: client_id.map(Into::into),
@@ -81,7 +86,7 @@ impl LocalTransaction {
             return self.add(&topic, message);
         }
         let destination = self.destinations.get(address).copied().unwrap_or_else(|| {
-            let mut routes = Routes::new(address.clone(), Origin::Local, self.errand);
+            let mut routes = Routes::new(self.principal.clone(), address.clone(), Origin::Local, self.errand);
             routes.client_id = self.client_id.clone();
             self.routes.push(routes);
             *self.destinations.entry(address.clone()).or_insert(self.routes.len() - 1)
@@ -91,6 +96,7 @@ impl LocalTransaction {
         if message.size() > limit && self.errand != Errand::Move {
             return Err(too_large(message.size()));
         }
+        route.check_copies(&message)?;
         self.grow(1, message.size())?;
         self.sends.push(PendingSend { destination, staged: self.manager.store.stage(&message), message });
         Ok(())
@@ -163,6 +169,7 @@ impl Transaction for LocalTransaction {
                 targets.chain(self.settlements.iter().map(|(held, _)| &held.queue)).cloned(),
             );
             for (send, route) in self.sends.iter().zip(&routes) {
+                route.check_copies(&send.message)?;
                 plan.add(route, send.message.clone(), send.staged.clone());
             }
             match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut |_, _| {}) {

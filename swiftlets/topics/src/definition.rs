@@ -1,7 +1,7 @@
 //! A durable subscription as it is stored, inside the definition of its queue.
 
 use apus_kernel::BoxError;
-use apus_kernel::services::{Interest, SubscriptionName};
+use apus_kernel::services::{Access, Identity, Interest, Principal, SubscriptionName};
 use apus_message::Selector;
 use bytes::Bytes;
 use prost::Message;
@@ -20,9 +20,12 @@ struct Definition {
     no_local: Option<String>,
     #[prost(bool, tag = 6)]
     shared: bool,
+    /// The user who made it, if the router had users then.
+    #[prost(string, optional, tag = 7)]
+    owner: Option<String>,
 }
 
-pub(crate) fn encode(name: &SubscriptionName, interest: &Interest) -> Bytes {
+pub(crate) fn encode(name: &SubscriptionName, interest: &Interest, owner: &Principal) -> Bytes {
     let definition = Definition {
         client_id: name.client_id.clone(),
         name: name.name.clone(),
@@ -30,13 +33,22 @@ pub(crate) fn encode(name: &SubscriptionName, interest: &Interest) -> Bytes {
         selector: interest.selector.as_ref().map_or("", Selector::as_str).into(),
         no_local: interest.no_local.clone(),
         shared: interest.shared,
+        owner: match owner.identity() {
+            Some(Identity::User(name)) => Some(name.clone()),
+            _ => None,
+        },
     };
     definition.encode_to_vec().into()
 }
 
-pub(crate) fn decode(bytes: Bytes) -> Result<(SubscriptionName, Interest), BoxError> {
-    let Definition { client_id, name, pattern, selector, no_local, shared } = Definition::decode(bytes)?;
+pub(crate) fn decode(
+    bytes: Bytes,
+    access: &dyn Access,
+) -> Result<(SubscriptionName, Interest, Principal), BoxError> {
+    let Definition { client_id, name, pattern, selector, no_local, shared, owner } =
+        Definition::decode(bytes)?;
     let interest =
         Interest { pattern: pattern.parse()?, selector: Selector::parse(&selector)?, no_local, shared };
-    Ok((SubscriptionName { client_id, name, durable: true }, interest))
+    let owner = owner.map(|name| access.principal(Identity::User(name))).unwrap_or_default();
+    Ok((SubscriptionName { client_id, name, durable: true }, interest, owner))
 }

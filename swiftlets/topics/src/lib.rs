@@ -9,7 +9,7 @@ mod settings;
 
 use std::sync::Arc;
 
-use apus_kernel::services::{Queues, Store, Topics};
+use apus_kernel::services::{Access, Queues, Store, Topics};
 use apus_kernel::{BoxError, Context, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
@@ -32,7 +32,7 @@ impl Swiftlet for TopicsSwiftlet {
     }
 
     fn needs(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>()]
+        vec![ServiceId::of::<dyn Access>(), ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>()]
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {

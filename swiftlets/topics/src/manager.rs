@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 
 use apus_kernel::facts::{InterestChanged, TemporaryDeclared, TopicDeclared};
 use apus_kernel::services::{
-    Consumer, ConsumerOptions, Destination, Expander, Expansion, Interest, InternalQueue, Origin, Position,
-    QueueId, Queues, Refusal, RegisteredSubscription, Store, SubscriptionName, Target, TemporaryDestination,
-    Topics,
+    Access, Consumer, ConsumerOptions, Destination, Expander, Expansion, Interest, InternalQueue, Origin,
+    Position, Principal, QueueId, Queues, Refusal, RegisteredSubscription, Store, SubscriptionName, Target,
+    TemporaryDestination, Topics,
 };
 use apus_kernel::{BoxError, Context, Settings};
 use apus_message::{Address, MAX_NAME_BYTES, QueueName, TopicPattern};
@@ -62,8 +62,8 @@ impl TopicManager {
         let (queues, store) = (context.service::<dyn Queues>(), context.service::<dyn Store>());
         let mut state = State { registered: Registered::recover(&*store)?, ..State::default() };
         for (definition, queue) in queues.subscriptions() {
-            let (name, interest) = definition::decode(definition)?;
-            state.subscriptions.insert(queue, Some(name), interest);
+            let (name, interest, owner) = definition::decode(definition, &*context.service::<dyn Access>())?;
+            state.subscriptions.insert(queue, Some(name), interest, owner);
         }
         let (context, state) = (context.clone(), RwLock::new(state));
         let manager = Arc::new_cyclic(|this| Self { this: this.clone(), context, queues, store, state });
@@ -120,9 +120,9 @@ impl TopicManager {
             // A temporary topic is gone after a restart, and with it every subscription.
             definition: name
                 .filter(|name| name.durable && !state.temporary.contains(&pattern))
-                .map(|name| definition::encode(name, &interest)),
+                .map(|name| definition::encode(name, &interest, &options.owner)),
         })?;
-        state.subscriptions.insert(queue, name.cloned(), interest);
+        state.subscriptions.insert(queue, name.cloned(), interest, options.owner.clone());
         self.announce(state, queue);
         self.queues.invalidate();
         Ok(queue)
@@ -142,10 +142,12 @@ impl TopicManager {
         state: &mut State,
         name: &SubscriptionName,
         wanted: &Interest,
+        user: &Principal,
     ) -> Result<Option<QueueId>, Refusal> {
         check_name(name.client_id.as_deref().unwrap_or_default(), &name.name)?;
         let Some((queue, subscription)) = state.subscriptions.named(name) else { return Ok(None) };
         match (subscription.interest.shared, wanted.shared) {
+            _ if !subscription.is_open_to(user) => Err(in_use(name, "is another user's")),
             (true, false) => Err(in_use(name, "is a shared one; unsubscribe it first")),
             (false, true) => Err(in_use(name, "is an unshared one; unsubscribe it first")),
             (false, false) if subscription.consumers > 0 => Err(in_use(name, "has a consumer already")),
@@ -210,8 +212,11 @@ impl Topics for TopicManager {
             shared: options.shared,
         };
         let state = &mut *self.state.write();
-        let existing =
-            options.subscription.as_ref().map(|name| self.existing(state, name, &interest)).transpose()?;
+        let existing = options
+            .subscription
+            .as_ref()
+            .map(|name| self.existing(state, name, &interest, &options.owner))
+            .transpose()?;
         let queue = existing.flatten().map_or_else(|| self.create(state, interest, options), Ok)?;
         state.subscriptions.by_queue.entry(queue).and_modify(|subscription| subscription.consumers += 1);
         let consumer = self.queues.consume_internal(queue).expect("only this swiftlet deletes it");
@@ -225,6 +230,14 @@ impl Topics for TopicManager {
 
     fn find(&self, name: &SubscriptionName) -> Option<Interest> {
         Some(self.state.read().subscriptions.named(name)?.1.interest.clone())
+    }
+
+    fn is_open_to(&self, name: &SubscriptionName, user: &Principal) -> bool {
+        self.state
+            .read()
+            .subscriptions
+            .named(name)
+            .is_some_and(|(_, subscription)| subscription.is_open_to(user))
     }
 
     fn unsubscribe(&self, name: &SubscriptionName) -> Result<Position, Refusal> {

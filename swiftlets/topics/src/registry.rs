@@ -2,13 +2,31 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use apus_kernel::services::{Interest, LOOKUP_TOPIC, QueueId, SubscriptionName, Target};
-use apus_message::{PatternMap, QueueName, TopicPattern};
+use apus_kernel::services::{Interest, LOOKUP_TOPIC, Principal, QueueId, Right, SubscriptionName, Target};
+use apus_message::{Address, PatternMap, QueueName, TopicPattern};
 
 pub(crate) struct Subscription {
     pub name: Option<SubscriptionName>,
     pub interest: Interest,
+    pub owner: Principal,
     pub consumers: usize,
+}
+
+impl Subscription {
+    /// One from before there were users holds all its topics' messages, and an administrator may clear up.
+    pub fn is_open_to(&self, user: &Principal) -> bool {
+        let topics = Address::topic(&self.interest.pattern);
+        user.identity().is_none()
+            || self.owner == *user
+            || (user.permits(Right::Receive, &topics)
+                && (self.owner.identity().is_none() || user.permits(Right::Administer, &topics)))
+    }
+
+    fn may_have(&self, topic: &Address) -> bool {
+        let is_durable = self.name.as_ref().is_some_and(|name| name.durable);
+        self.owner.permits(Right::Receive, topic)
+            && (!is_durable || self.owner.permits(Right::Durable, topic))
+    }
 }
 
 #[derive(Default)]
@@ -23,13 +41,19 @@ impl Registry {
         self.by_name.get(name).map(|queue| (*queue, &self.by_queue[queue]))
     }
 
-    pub fn insert(&mut self, queue: QueueId, name: Option<SubscriptionName>, interest: Interest) {
+    pub fn insert(
+        &mut self,
+        queue: QueueId,
+        name: Option<SubscriptionName>,
+        interest: Interest,
+        owner: Principal,
+    ) {
         match self.by_pattern.get_mut(&interest.pattern) {
             Some(queues) => queues.extend([queue]),
             None => drop(self.by_pattern.insert(&interest.pattern, [queue].into())),
         }
         self.by_name.extend(name.clone().map(|name| (name, queue)));
-        self.by_queue.insert(queue, Subscription { name, interest, consumers: 0 });
+        self.by_queue.insert(queue, Subscription { name, interest, owner, consumers: 0 });
     }
 
     /// Returns the pattern that it had.
@@ -54,9 +78,12 @@ impl Registry {
             .covering(topic)
             .into_iter()
             .filter(move |(pattern, _)| !is_private || *pattern == topic);
+        let address = Address::topic(topic);
         patterns.flat_map(|(_, queues)| queues).filter_map(move |&queue| {
-            let Interest { selector, no_local, .. } = &self.by_queue[&queue].interest;
-            (no_local.is_none() || no_local.as_deref() != client_id)
+            let subscription = &self.by_queue[&queue];
+            let Interest { selector, no_local, .. } = &subscription.interest;
+            ((is_private || subscription.may_have(&address))
+                && (no_local.is_none() || no_local.as_deref() != client_id))
                 .then(|| Target { queue, selector: selector.clone() })
         })
     }

@@ -3,7 +3,6 @@
 //! For each space, the later word counts. A reload speaks only for the spaces whose keys it changes, so
 //! adding a queue does not end a trace that someone is watching.
 
-mod glob;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -14,8 +13,8 @@ use apus_kernel::{BoxError, Context, NameFilter, ServiceId, Settings, Space, Swi
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::glob::Glob;
 pub use crate::settings::TraceSettings;
+use apus_kernel::Glob;
 
 #[derive(Default)]
 pub struct TraceSwiftlet {

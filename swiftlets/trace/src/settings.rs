@@ -3,7 +3,7 @@
 use apus_kernel::Space;
 use serde::{Deserialize, Serialize};
 
-use crate::glob::Glob;
+use apus_kernel::Glob;
 
 /// The name filter of each space that is on. Reloadable.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

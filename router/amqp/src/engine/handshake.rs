@@ -8,6 +8,8 @@ use crate::protocol::{
     AMQP_HEADER, Credentials, Error, Frame, FrameType, Open, Performative, SASL_HEADER, Sasl, condition,
 };
 
+const EXTERNAL: &str = "EXTERNAL";
+
 /// What the connection waits for.
 pub enum Phase {
     /// A server, for either header.
@@ -44,6 +46,11 @@ impl Phase {
 impl Connection {
     pub fn server(limits: Limits, now: Instant) -> Self {
         Self::new(limits, Phase::AnyHeader, now)
+    }
+
+    /// For a server whose client has shown a certificate. SASL EXTERNAL is reported as anonymous.
+    pub fn offer_external(&mut self) {
+        self.offers_external = true;
     }
 
     /// Without credentials, SASL is skipped. Sessions may begin after `Event::Open`.
@@ -127,8 +134,9 @@ impl Connection {
         self.phase = match std::mem::replace(&mut self.phase, Phase::Ended) {
             Phase::AnyHeader if header == SASL_HEADER => {
                 self.output.header(SASL_HEADER);
-                self.output
-                    .sasl(Sasl::Mechanisms(vec![Credentials::PLAIN.into(), Credentials::ANONYMOUS.into()]));
+                let external = self.offers_external.then_some(EXTERNAL);
+                let mechanisms = external.into_iter().chain([Credentials::PLAIN, Credentials::ANONYMOUS]);
+                self.output.sasl(Sasl::Mechanisms(mechanisms.map(Into::into).collect()));
                 Phase::SaslInit
             }
             Phase::AnyHeader | Phase::HeaderAfterSasl => {
@@ -159,7 +167,9 @@ impl Connection {
             }
             (Phase::SaslInit, Sasl::Init { mechanism: Credentials::PLAIN, response: Some(response) })
             | (Phase::SaslResponse, Sasl::Response(response)) => Credentials::from_plain(response),
-            (Phase::SaslInit, Sasl::Init { .. }) => None,
+            (Phase::SaslInit, Sasl::Init { mechanism, .. }) => {
+                (mechanism == EXTERNAL && self.offers_external).then_some(Credentials::Anonymous)
+            }
             (Phase::SaslOutcome(login), Sasl::Mechanisms(offered)) => {
                 let mechanism = login.credentials.mechanism();
                 if !offered.iter().any(|offered| offered == mechanism) {

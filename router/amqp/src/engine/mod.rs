@@ -35,6 +35,7 @@ use session::Session;
 pub struct Connection {
     limits: Limits,
     phase: Phase,
+    offers_external: bool,
     open_sent: bool,
     close_sent: bool,
     heartbeat: Heartbeat,
@@ -60,6 +61,7 @@ impl Connection {
         Self {
             limits,
             phase,
+            offers_external: false,
             open_sent: false,
             close_sent: false,
             heartbeat: Heartbeat::new(now),
@@ -115,6 +117,10 @@ impl Connection {
     pub fn advance(&mut self, bytes: usize) {
         self.output.advance(bytes);
         self.report_written();
+    }
+
+    pub fn sessions(&self) -> usize {
+        self.sessions.len()
     }
 
     /// How many bytes are framed and not yet written.

@@ -8,6 +8,7 @@ pub mod jndi;
 mod lines;
 pub mod lookup;
 pub mod output;
+pub mod passwd;
 pub mod receive;
 pub mod relocate;
 mod render;

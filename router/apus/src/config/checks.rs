@@ -9,17 +9,8 @@ use super::keys::Keys;
 use super::tree::Node;
 
 /// Keys whose meaning is settled, but which this release cannot act on. `*` is any name.
-const UNSUPPORTED: [&[&str]; 9] = [
-    &["tls"],
-    &["management"],
-    &["amqp", "tls"],
-    &["grpc", "tls"],
-    &["routing", "tls"],
-    &["routing", "static-routes", "*", "via"],
-    &["auth", "users"],
-    &["auth", "groups"],
-    &["auth", "routers"],
-];
+const UNSUPPORTED: &[&[&str]] =
+    &[&["management"], &["grpc", "tls"], &["routing", "tls"], &["routing", "static-routes", "*", "via"]];
 
 pub fn refuse_unsupported(root: &Node) -> Result<(), Problem> {
     UNSUPPORTED.iter().try_for_each(|pattern| refuse(root, pattern))
@@ -43,6 +34,10 @@ pub fn check(keys: &Keys) -> Result<(), Problem> {
     if keys.data_dir.as_os_str().is_empty() {
         return Err(Problem::at(&["data-dir"], "expected the path of a directory, found \"\""));
     }
+    let is_linked = keys.routing.listen.is_some() || !keys.routing.connectors.is_empty();
+    if keys.auth.is_enforced() && (keys.grpc.listen.is_some() || is_linked) {
+        return Err(Problem::at(&["auth"], "logins over gRPC and links are not supported in this release"));
+    }
     check_listeners(keys)?;
     check_peers(keys)?;
     for (name, replication) in &keys.jndi.replications {
@@ -61,7 +56,7 @@ fn check_listeners(keys: &Keys) -> Result<(), Problem> {
     {
         let Some(address) = address else { continue };
         let key = [section, "listen"];
-        check_exposure(address, keys.auth.allow_anonymous).map_err(|error| Problem::at(&key, error))?;
+        check_exposure(address, keys.auth.permits_exposure()).map_err(|error| Problem::at(&key, error))?;
         if let Some((other, _)) =
             taken.iter().find(|&&(_, other)| covers(address, other) || covers(other, address))
         {

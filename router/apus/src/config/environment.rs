@@ -20,7 +20,7 @@ pub fn expand(node: &mut Node) -> Result<(), Problem> {
                     return Err(Problem::at(&[key], "${...} works in values only, not in keys"));
                 }
                 // What looks like a variable in the middle of a password may be a part of it.
-                let is_secret = key == "password"
+                let is_secret = ["password", "password-hash", "secret"].contains(&key.as_str())
                     && matches!(&value.shape, Shape::Text(text) if text.rfind("${") != Some(0) || !text.ends_with('}'));
                 expand(value).map_err(|problem| match is_secret {
                     true => Problem::at(

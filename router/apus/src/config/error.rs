@@ -77,8 +77,7 @@ impl Problem {
     /// a key, or into the value of another key nearby.
     fn without_password(&self, root: &Node) -> Option<String> {
         let password = self.path.iter().position(|step| step.to_lowercase().contains("password"));
-        let is_near_one =
-            matches!(&self.path[..], [_, list, _, ..] if list == "replications" || list == "foreign");
+        let is_near_one = matches!(&self.path[..], [_, list, _, ..] if ["replications", "foreign", "users", "routers"].contains(&list.as_str()));
         if password.is_none() && !is_near_one {
             return None;
         }

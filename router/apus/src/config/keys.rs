@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use apus_kernel::Size;
+use apus_kernel::{Size, TlsSettings};
 use apus_message::RouterName;
 use apus_swiftlet_amqp::AmqpSettings;
+use apus_swiftlet_auth::AuthSettings;
 use apus_swiftlet_bridge::BridgesSettings;
 use apus_swiftlet_grpc::GrpcSettings;
 use apus_swiftlet_jndi::JndiSettings;
@@ -33,7 +34,9 @@ pub struct Keys {
     #[serde(default = "default_duplicate_window")]
     pub duplicate_window: u32,
     #[serde(default)]
-    pub auth: Auth,
+    pub tls: TlsSettings,
+    #[serde(default)]
+    pub auth: AuthSettings,
     #[serde(default)]
     pub store: StoreSettings,
     #[serde(default)]
@@ -52,13 +55,6 @@ pub struct Keys {
     pub bridges: BridgesSettings,
     #[serde(default)]
     pub trace: TraceSettings,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Auth {
-    /// Listeners may bind addresses other than loopback.
-    pub allow_anonymous: bool,
 }
 
 fn default_data_dir() -> PathBuf {

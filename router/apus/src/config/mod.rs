@@ -7,14 +7,16 @@ mod environment;
 mod error;
 mod keys;
 mod reload;
+mod secured;
 mod tree;
 mod typed;
 mod yaml;
 
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use apus_kernel::{RouterSettings, Settings};
+use apus_kernel::{RouterSettings, Settings, TlsMaterial};
 use apus_message::RouterName;
 use serde::Deserialize;
 
@@ -37,6 +39,7 @@ routing: { listen: 127.0.0.1:4100 }
 #[derive(Clone, Debug)]
 pub struct Config {
     keys: Keys,
+    tls: Arc<TlsMaterial>,
 }
 
 impl Config {
@@ -56,14 +59,14 @@ impl Config {
 
     fn read(source: Source) -> Result<Self, ConfigError> {
         let mut root = Document::read(Rc::new(source))?;
-        let keys = Self::interpret(&mut root).map_err(|problem| problem.locate(&root))?;
-        Ok(Self { keys })
+        Self::interpret(&mut root).map_err(|problem| problem.locate(&root))
     }
 
-    fn interpret(root: &mut Node) -> Result<Keys, Problem> {
+    fn interpret(root: &mut Node) -> Result<Self, Problem> {
         checks::refuse_unsupported(root)?;
         environment::expand(root)?;
         let mut keys = Keys::deserialize(&*root)?;
+        secured::read_secrets(&mut keys, root)?;
         checks::check(&keys)?;
         keys.data_dir = root.source_of(&["data-dir"]).directory.join(&keys.data_dir);
         for (name, replication) in &mut keys.jndi.replications {
@@ -72,7 +75,7 @@ impl Config {
         for (name, bridge) in &mut keys.bridges.foreign {
             bridge.anchor_paths(&root.source_of(&["bridges", "foreign", name.as_str()]).directory);
         }
-        Ok(keys)
+        Ok(Self { tls: secured::read_certificates(&mut keys, root)?, keys })
     }
 
     pub fn router(&self) -> &RouterName {
@@ -89,8 +92,10 @@ impl Config {
             global: keys.global,
             max_message_size: keys.max_message_size,
             duplicate_window: keys.duplicate_window,
-            allow_anonymous: keys.auth.allow_anonymous,
+            allow_anonymous: keys.auth.permits_exposure(),
         })
+        .with(Some(self.tls.clone()))
+        .with(keys.auth)
         .with(keys.store)
         .with(keys.queues)
         .with(keys.topics)

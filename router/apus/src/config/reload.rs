@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::keys::Keys;
 
-const RELOADABLE: [&str; 9] = [
+const RELOADABLE: &[&str] = &[
+    "tls",
+    "auth",
     "auto-create",
     "global",
     "queues",
@@ -21,7 +23,9 @@ const RELOADABLE: [&str; 9] = [
 /// The keys outside `RELOADABLE` that differ, so a new key needs a restart until it is listed.
 pub fn fixed_differences(old: &Keys, new: &Keys) -> Vec<String> {
     let tree = |keys| serde_json::to_value(keys).expect("settings are maps, lists and text");
-    let mut differences = Vec::new();
+    // Open connections and links would go on as they were let in.
+    let mut differences =
+        Vec::from_iter((old.auth.is_enforced() != new.auth.is_enforced()).then(|| "auth".into()));
     compare("", &tree(old), &tree(new), &mut differences);
     differences
 }

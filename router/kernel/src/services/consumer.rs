@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use apus_message::{Message, Selector};
 
 use crate::DropReason;
-use crate::services::{Origin, Position, Refusal};
+use crate::services::{Origin, Position, Principal, Refusal};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Delivery {
@@ -73,6 +73,8 @@ pub struct ConsumerOptions {
     pub shared: bool,
     /// A consumer on another router reaches only the global queues of this one.
     pub origin: Origin,
+    /// Whose subscription it is. `Destinations` sets it.
+    pub owner: Principal,
 }
 
 /// Deliveries that a transaction has taken over from their consumer, which may close meanwhile.

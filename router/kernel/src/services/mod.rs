@@ -3,8 +3,10 @@
 //! Calls on the message path are polled rather than awaited: one connection task drives many senders
 //! and consumers, a batch at a time, and none of them can hold up the others.
 
+mod access;
 mod bridges;
 mod consumer;
+mod destinations;
 mod naming;
 mod queues;
 mod refusal;
@@ -15,8 +17,10 @@ mod store;
 mod topics;
 mod traces;
 
+pub use access::{Access, Grants, Identity, Login, PeerRules, Place, Principal, Resource, Right};
 pub use bridges::{AttachConsumer, BridgeTarget, Bridges};
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
+pub use destinations::Destinations;
 pub use naming::{Listing, Naming, Registration, ReplicationStatus};
 pub use queues::{
     Aliases, Creation, DeadLetter, DeadLettering, Destination, Expander, Expansion, InternalQueue,

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Size;
 use crate::services::{
-    Bridges, Consumer, ConsumerOptions, Origin, Position, QueueId, Refusal, RemoteQueues, Sender, Topics,
-    Transaction, WhenFull,
+    Bridges, Consumer, ConsumerOptions, Destinations, Origin, Position, Principal, QueueId, Refusal,
+    RemoteQueues, Sender, Topics, Transaction, WhenFull,
 };
 
 /// The topic on which routers ask each other for names. It always exists, and is global.
@@ -175,21 +175,29 @@ pub struct DeadLetter {
 }
 
 pub trait Queues: Send + Sync {
-    fn sender(&self, address: &Address, origin: Origin, full: WhenFull) -> Result<Box<dyn Sender>, Refusal>;
+    fn acting_for(&self, principal: &Principal) -> Arc<dyn Destinations>;
 
-    /// `client_id` is as for `Sender::set_client_id`.
-    fn transaction(&self, client_id: Option<&str>) -> Box<dyn Transaction>;
+    /// This and the next three are those of `Destinations`, with the router's own rights.
+    fn sender(&self, address: &Address, origin: Origin, full: WhenFull) -> Result<Box<dyn Sender>, Refusal> {
+        self.acting_for(&Principal::default()).sender(address, origin, full)
+    }
+
+    fn transaction(&self, client_id: Option<&str>) -> Box<dyn Transaction> {
+        self.acting_for(&Principal::default()).transaction(client_id)
+    }
+
+    fn consumer(&self, address: &Address, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
+        self.acting_for(&Principal::default()).consumer(address, options)
+    }
+
+    fn create_temporary(&self, kind: Kind) -> Result<Box<dyn TemporaryDestination>, Refusal> {
+        self.acting_for(&Principal::default()).create_temporary(kind)
+    }
 
     /// A transaction for messages that change places. They keep their delivery counts, and neither
     /// duplicate detection, bridges, `max-message-size` nor a lane's limits apply. A commit that finds a
     /// queue or the disk full may be polled again later.
     fn moving_transaction(&self) -> Box<dyn Transaction>;
-
-    /// Consumes from a queue of any router, or subscribes to a topic. A durable subscription is
-    /// permanent once `Store::written`, read after this call, is synced.
-    fn consumer(&self, address: &Address, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal>;
-
-    fn create_temporary(&self, kind: Kind) -> Result<Box<dyn TemporaryDestination>, Refusal>;
 
     /// Makes a queue such as `sys$jndi`, to which clients send and from which only the caller consumes.
     fn serve(&self, name: QueueName, limits: Limits) -> Box<dyn Consumer>;

@@ -23,6 +23,9 @@ pub enum Refusal {
     QueueFull { queue: String, limit: String },
     #[error("a message of {size} bytes is larger than `max-message-size` ({limit})")]
     TooLarge { size: u64, limit: Size },
+    /// Its credentials are wrong or missing.
+    #[error("{0}")]
+    Unauthenticated(String),
     /// The message is not what its destination asks for.
     #[error("{0}")]
     Malformed(String),

@@ -2,7 +2,9 @@
 
 use apus_message::{Address, Selector, TopicPattern};
 
-use crate::services::{Consumer, ConsumerOptions, Position, Refusal, SubscriptionName, TemporaryDestination};
+use crate::services::{
+    Consumer, ConsumerOptions, Position, Principal, Refusal, SubscriptionName, TemporaryDestination,
+};
 
 /// What a subscription is for. A consumer that asks for something else replaces it, if it is idle.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +40,9 @@ pub trait Topics: Send + Sync {
     fn create_temporary(&self, name: TopicPattern) -> Box<dyn TemporaryDestination>;
 
     fn find(&self, subscription: &SubscriptionName) -> Option<Interest>;
+
+    /// Whether it exists, and is this user's or nobody's that this user may have.
+    fn is_open_to(&self, subscription: &SubscriptionName, user: &Principal) -> bool;
 
     /// Deletes a durable subscription that has no consumer. Permanent once the position is synced.
     fn unsubscribe(&self, subscription: &SubscriptionName) -> Result<Position, Refusal>;

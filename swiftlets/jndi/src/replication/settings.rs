@@ -1,10 +1,9 @@
 //! One entry of `jndi.replications`.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use apus_kernel::Span;
+use apus_kernel::{Secret, Span};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize, Serializer};
 use url::Url;
@@ -26,7 +25,7 @@ pub struct ReplicationSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bind_dn: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    password: Option<Password>,
+    password: Option<Secret>,
     /// A DN, or a path that is mapped to nested entries under the URL's base DN.
     pub destination_context: String,
     /// The naming attribute, `=`, and any text that goes before each name.
@@ -63,22 +62,6 @@ impl Default for ReplicationSettings {
     }
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(transparent)]
-pub(super) struct Password(pub String);
-
-impl fmt::Debug for Password {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("(hidden)")
-    }
-}
-
-impl Serialize for Password {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{self:?}"))
-    }
-}
-
 /// Serde refuses a path that is not UTF-8, which the directory of the configuration may be.
 fn display_path<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
     path.as_ref().map(|path| path.to_string_lossy()).serialize(serializer)
@@ -94,7 +77,7 @@ pub(super) enum Target {
 #[derive(Debug)]
 pub(super) struct Directory {
     pub url: Url,
-    pub credentials: Option<(String, Password)>,
+    pub credentials: Option<(String, Secret)>,
     pub context: Dn,
     pub prefix: Rdn,
     pub keepalive_name: String,

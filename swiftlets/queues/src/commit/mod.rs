@@ -89,6 +89,9 @@ impl Plan {
         if !route.keeps_delivery_count {
             message.envelope.delivery_count = 0;
         }
+        if let Some(witness) = &route.witness {
+            message = witness.sign(message);
+        }
         let handling = message.handling();
         let history =
             route.destination.filter(|_| is_original).zip(handling.message_id).map(|(destination, id)| {
@@ -98,7 +101,7 @@ impl Plan {
         let copies = route.copies(&message);
         let registered = route.branches[1..].iter().map(|branch| (branch, message.envelope.bridged));
         let others: Vec<_> = registered
-            .chain(copies.into_iter().map(|branch| (branch, true)))
+            .chain(copies.map(|branch| (branch, true)))
             .map(|(branch, bridged)| {
                 let mut copy = message.clone();
                 copy.envelope.bridged = bridged;

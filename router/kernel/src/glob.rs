@@ -1,11 +1,22 @@
 //! Name filters, in which `*` stands for any text and every other character for itself.
 
-use apus_kernel::services::InvalidFilter;
+use serde::{Deserialize, Serialize};
+
+use crate::services::InvalidFilter;
 
 const MAX_BYTES: usize = 1024;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(try_from = "String")]
 pub struct Glob(String);
+
+impl TryFrom<String> for Glob {
+    type Error = InvalidFilter;
+
+    fn try_from(pattern: String) -> Result<Self, InvalidFilter> {
+        Self::new(pattern)
+    }
+}
 
 impl Glob {
     pub fn new(pattern: String) -> Result<Self, InvalidFilter> {

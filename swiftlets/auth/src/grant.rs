@@ -1,0 +1,103 @@
+//! One entry of a group's list: `queue:orders`, `topic:sales.>`, `queue:orders.*@shop*`, `>@*`.
+
+use std::fmt;
+
+use apus_kernel::Glob;
+use apus_message::{Address, Kind, RouterName, TopicPattern};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Grant {
+    /// Without one it is for queues and topics alike.
+    kind: Option<Kind>,
+    names: TopicPattern,
+    /// Without it, it is for this router's queues. Topics belong to no router.
+    routers: Option<Glob>,
+}
+
+impl Grant {
+    pub fn covers(&self, subject: &Address, here: &RouterName) -> bool {
+        let router = subject.router.as_ref().unwrap_or(here);
+        let is_in_place = match &self.routers {
+            Some(routers) if subject.kind == Some(Kind::Topic) => routers.as_str() == "*",
+            Some(routers) => routers.matches(router.as_str()),
+            None => router == here,
+        };
+        is_in_place
+            && self.kind.is_none_or(|kind| subject.kind == Some(kind))
+            && self.names.covers(&subject.name)
+    }
+
+    pub fn overlaps(&self, topics: &TopicPattern) -> bool {
+        let is_for_topics =
+            self.kind != Some(Kind::Queue) && self.routers.iter().all(|routers| routers.as_str() == "*");
+        is_for_topics && self.names.overlaps(topics)
+    }
+}
+
+impl TryFrom<String> for Grant {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (address, routers) =
+            text.split_once('@').map_or((&*text, None), |(address, routers)| (address, Some(routers)));
+        let Address { kind, name, .. } = address.parse().map_err(|error| format!("{error}"))?;
+        if kind == Some(Kind::Topic) && routers.is_some() {
+            return Err(format!("`{address}` is a topic, and belongs to no router; leave out the `@`"));
+        }
+        if let Some(Err(error)) = routers.map(|routers| routers.replace('*', "x").parse::<RouterName>()) {
+            return Err(format!("what follows the `@` is no router's name or pattern: {error}"));
+        }
+        let routers = routers.and_then(|routers| Glob::new(routers.into()).ok());
+        Ok(Self { kind, names: name.parse().map_err(|error| format!("{error}"))?, routers })
+    }
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Address { kind: self.kind, name: self.names.to_string(), router: None }.fmt(formatter)?;
+        self.routers.iter().try_for_each(|routers| write!(formatter, "@{}", routers.as_str()))
+    }
+}
+
+impl From<Grant> for String {
+    fn from(grant: Grant) -> String {
+        grant.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_grant_reaches_as_far_as_it_says_and_no_further() {
+        for (grant, subject, expected) in [
+            ("queue:orders", "queue:orders", true),
+            ("queue:orders", "queue:orders@hq", true),
+            ("queue:orders", "queue:orders@shop1", false),
+            ("queue:orders", "topic:orders", false),
+            ("queue:orders@shop*", "queue:orders@shop1", true),
+            ("queue:orders@shop*", "queue:orders", false),
+            ("orders.>", "topic:orders.eu", true),
+            ("orders.>", "queue:orders", false),
+            (">@*", "topic:a.>", true),
+            (">@shop1", "topic:a", false),
+            (">", ">", true),
+            ("queue:>", ">", false),
+            ("topic:sales.*", "topic:sales.>", false),
+        ] {
+            let parsed = Grant::try_from(grant.to_owned()).unwrap();
+            assert_eq!(
+                parsed.covers(&subject.parse().unwrap(), &"hq".parse().unwrap()),
+                expected,
+                "{grant}, {subject}"
+            );
+            assert_eq!(parsed.to_string(), grant);
+        }
+        for grant in ["", "topic:a@hq", "orders*", "orders@", "orders@a b"] {
+            assert!(Grant::try_from(grant.to_owned()).is_err(), "{grant}");
+        }
+    }
+}

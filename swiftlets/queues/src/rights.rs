@@ -1,0 +1,71 @@
+//! Which grants each use of a destination takes.
+
+use apus_kernel::services::{
+    ConsumerOptions, Destination, Identity, LOOKUP_TOPIC, Principal, Refusal, Right,
+};
+use apus_message::{Address, Kind, Message, QueueName};
+
+pub(crate) fn check_send(sender: &Principal, destination: &Destination) -> Result<(), Refusal> {
+    let Some(identity) = sender.identity() else { return Ok(()) };
+    let address = destination.address();
+    match (address.name.as_str(), identity) {
+        // The other router will go by the grants of this one, which are no user's to borrow.
+        (QueueName::LOOKUP, _) if address.router.is_some() => sender.check_everything(Right::Lookup),
+        (QueueName::PUBLISH, _) => {
+            sender.check(Right::Send, &Address { kind: Some(Kind::Topic), name: ">".into(), router: None })
+        }
+        (LOOKUP_TOPIC, Identity::User(_)) => Err(for_routers_only()),
+        // JNDI checks each request, and replies go wherever they are asked for.
+        (name, _) if name == LOOKUP_TOPIC || QueueName::is_reserved(name) => sender.check_listed(),
+        _ => sender.check(Right::Send, &address),
+    }
+}
+
+pub(crate) fn check_consume(
+    consumer: &Principal,
+    destination: &Destination,
+    options: &ConsumerOptions,
+) -> Result<(), Refusal> {
+    match destination {
+        _ if consumer.identity().is_none() => Ok(()),
+        Destination::Topic { topic, .. } if topic.as_str() == LOOKUP_TOPIC => Err(for_routers_only()),
+        Destination::Topic { topic, .. } => {
+            consumer.check_some(Right::Receive, topic)?;
+            let is_durable = options.subscription.as_ref().is_some_and(|name| name.durable);
+            if is_durable { consumer.check_some(Right::Durable, topic) } else { Ok(()) }
+        }
+        _ => consumer
+            .check(if options.browse { Right::Browse } else { Right::Receive }, &destination.address()),
+    }
+}
+
+fn for_routers_only() -> Refusal {
+    Refusal::NotPermitted(format!("`{LOOKUP_TOPIC}` is for routers; send lookups to `{}`", QueueName::LOOKUP))
+}
+
+/// Keeps JMSXUserID true. Another router answers for its own users only, so they become `user@router`.
+pub(crate) struct Witness {
+    sender: Identity,
+    /// JNDI has to know who asks, even if the message does not say.
+    always: bool,
+}
+
+impl Witness {
+    pub fn of(sender: &Principal, destination: &Destination) -> Option<Self> {
+        let sender = sender.identity()?.clone();
+        Some(Self {
+            sender,
+            always: matches!(destination.address().name.as_str(), QueueName::LOOKUP | LOOKUP_TOPIC),
+        })
+    }
+
+    pub fn sign(&self, message: Message) -> Message {
+        message.vouched_for(|claimed| {
+            let claimed = claimed.or(self.always.then_some(""))?;
+            Some(match &self.sender {
+                Identity::User(name) => name.clone(),
+                Identity::Router(router) => format!("{claimed}@{router}"),
+            })
+        })
+    }
+}
