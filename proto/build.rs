@@ -7,5 +7,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .bytes(".")
         .btree_map(".apus.client")
         .compile_fds(protox::compile(files, ["."])?)?;
+
+    let mut public = protox::Compiler::new(["."])?;
+    public.include_imports(true).include_source_info(true);
+    public.open_files(files.into_iter().filter(|file| !file.starts_with("apus/route/")))?;
+    std::fs::write(std::env::var("OUT_DIR")? + "/public.bin", public.encode_file_descriptor_set())?;
     Ok(())
 }

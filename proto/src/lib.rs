@@ -1,5 +1,8 @@
 //! The gRPC protocols of Apus. Their messages and fields are only ever added to.
 
+/// The client and admin APIs as an encoded `FileDescriptorSet`, for reflection.
+pub const PUBLIC_DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("public");
+
 pub mod admin {
     tonic::include_proto!("apus.admin.v1");
 }

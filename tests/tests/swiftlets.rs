@@ -82,6 +82,7 @@ async fn start(probes: impl IntoIterator<Item = Probe>) -> Result<Kernel, Kernel
         auto_create: false,
         global: true,
         duplicate_window: 0,
+        ad_hoc_topic_prefixes: Vec::new(),
         max_message_size: Size::mebibytes(1),
         allow_anonymous: false,
     });

@@ -1,6 +1,7 @@
-//! A connection to a router, and the calls that have one answer.
+//! The connections to a list of routers, and the admin API's calls.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use apus_proto::admin::admin_client::AdminClient;
@@ -10,39 +11,39 @@ use apus_proto::admin::{
     ListRoutersRequest, ListTracesRequest, Queue, RelocateQueueRequest, Replication, Router, SetTraceRequest,
     Trace,
 };
-use apus_proto::client::messaging_client::MessagingClient;
-use apus_proto::client::{LookupRequest, LookupResponse};
-use tonic::transport::{Channel, Endpoint};
-use tonic::{Response, Status};
+use apus_proto::client::Temporary;
+use tonic::metadata::MetadataValue;
+use tonic::transport::Channel;
+use tonic::{Request, Response, Status};
 
-use crate::{Consumer, ConsumerOptions, Error, RouterUrl, Sender};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// After this much silence the router is pinged, and then has as long again to answer.
-const PING_AFTER: Duration = Duration::from_secs(10);
-const CALL_WINDOW_BYTES: u32 = 512 * 1024;
-/// Room for all calls that a router permits, so that a consumer that is not read holds up no other call.
-const CONNECTION_WINDOW_BYTES: u32 = 128 * CALL_WINDOW_BYTES;
-/// Above the highest `max-message-size`, so that whatever a router holds can be received.
-const MAX_RESPONSE_BYTES: usize = i32::MAX as usize;
+use crate::connection::Connection;
+use crate::outage::DEFAULT_PATIENCE;
+use crate::{Consumer, ConsumerOptions, Error, MessageType, RouterUrl, Sender, Transactor};
 
 /// Something that the client deals with by itself, but that a person may want to know.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
     /// A sender waits for room, for this reason.
     Blocked(String),
-    /// A consumer has lost its router and tries to get it back.
+    /// A consumer, a resumable sender or a transactor has lost its router and tries to get it back.
     Reconnecting(Error),
     /// Messages whose acknowledgement was lost come again, and a subscription has missed what was
     /// published meanwhile.
     Reconnected,
+    /// A sender or a transactor goes on, and has neither lost nor repeated a message.
+    Resumed,
 }
 
-/// Clones share one connection, which is made when a call needs it.
+/// Clones share their connections, which are made when a call needs one.
 #[derive(Clone)]
 pub struct Client {
     pub(crate) url: RouterUrl,
-    channel: Channel,
+    routers: Arc<[Connection]>,
+    /// Calls go to this router until it fails.
+    current: Arc<AtomicUsize>,
+    pub(crate) client_id: String,
+    default_message_type: Option<MessageType>,
+    pub(crate) reconnect_for: Duration,
     pub(crate) notify: Arc<dyn Fn(Notice) + Send + Sync>,
 }
 
@@ -50,14 +51,30 @@ impl Client {
     /// # Panics
     /// Outside a Tokio runtime.
     pub fn new(url: RouterUrl) -> Self {
-        let channel = Endpoint::from(url.0.clone())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(PING_AFTER)
-            .keep_alive_timeout(PING_AFTER)
-            .initial_stream_window_size(CALL_WINDOW_BYTES)
-            .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-            .connect_lazy();
-        Self { url, channel, notify: Arc::new(drop) }
+        Self {
+            routers: url.0.iter().map(Connection::new).collect(),
+            url,
+            current: Arc::default(),
+            client_id: String::new(),
+            default_message_type: None,
+            reconnect_for: DEFAULT_PATIENCE,
+            notify: Arc::new(drop),
+        }
+    }
+
+    /// As in JMS, it names durable subscriptions, and only one connection can use it at a time.
+    pub fn with_client_id(self, client_id: impl Into<String>) -> Self {
+        Self { client_id: client_id.into(), ..self }
+    }
+
+    /// The type of `Body::Untyped`, in place of the listener's `default-message-type`.
+    pub fn with_default_message_type(self, message_type: MessageType) -> Self {
+        Self { default_message_type: Some(message_type), ..self }
+    }
+
+    /// How long resumable senders and transactors try to get a lost router back.
+    pub fn with_reconnect_for(self, reconnect_for: Duration) -> Self {
+        Self { reconnect_for, ..self }
     }
 
     pub fn on_notice(self, notify: impl Fn(Notice) + Send + Sync + 'static) -> Self {
@@ -69,16 +86,30 @@ impl Client {
     }
 
     pub async fn sender(&self, address: &str) -> Result<Sender, Error> {
-        Sender::open(self, address).await
+        Sender::open(self, address, false).await
+    }
+
+    /// A sender that reconnects, and then resends exactly what the router is missing. Its confirms wait
+    /// for the disk even if the messages are not persistent.
+    pub async fn resumable_sender(&self, address: &str) -> Result<Sender, Error> {
+        Sender::open(self, address, true).await
+    }
+
+    pub async fn transactor(&self) -> Result<Transactor, Error> {
+        Transactor::open(self).await
     }
 
     pub async fn consumer(&self, address: &str, options: ConsumerOptions) -> Result<Consumer, Error> {
-        Consumer::open(self, address, options).await
+        Consumer::open(self, address, Temporary::Unspecified, options).await
     }
 
-    /// A name that is not found is no error: see the `status` of the answer.
-    pub async fn lookup(&self, name: &str) -> Result<LookupResponse, Error> {
-        self.answer(self.messaging().lookup(LookupRequest { name: name.into() }).await)
+    /// Consumes from a new destination, which ends with the consumer or its connection.
+    pub async fn temporary_consumer(
+        &self,
+        kind: Temporary,
+        options: ConsumerOptions,
+    ) -> Result<Consumer, Error> {
+        Consumer::open(self, "", kind, options).await
     }
 
     pub async fn queues(&self) -> Result<Vec<Queue>, Error> {
@@ -136,15 +167,66 @@ impl Client {
         self.answer(self.admin().set_trace(request).await).map(drop)
     }
 
-    pub(crate) fn messaging(&self) -> MessagingClient<Channel> {
-        MessagingClient::new(self.channel.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    fn router(&self) -> &Connection {
+        &self.routers[self.current.load(Ordering::Relaxed)]
     }
 
     fn admin(&self) -> AdminClient<Channel> {
-        AdminClient::new(self.channel.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+        self.router().admin()
     }
 
-    pub(crate) fn answer<T>(&self, response: Result<Response<T>, Status>) -> Result<T, Error> {
-        response.map(Response::into_inner).map_err(|status| Error::at_start(&self.url, &status))
+    fn answer<T>(&self, response: Result<Response<T>, Status>) -> Result<T, Error> {
+        self.router().answer(response)
+    }
+
+    /// Tries the routers in turn while they cannot be reached, and so have not seen the call. After any
+    /// other failure of a router, it is the next call that goes to the next one.
+    pub(crate) async fn failing_over<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        call: impl Fn(Connection) -> F,
+    ) -> Result<T, Error> {
+        let (first, count) = (self.current.load(Ordering::Relaxed), self.routers.len());
+        let mut causes = Vec::new();
+        for index in (first..count).chain(0..first) {
+            let outcome = call(self.routers[index].clone()).await;
+            if !matches!(outcome, Ok(_) | Err(Error::Refused { .. } | Error::NoReply { .. })) {
+                // If this fails, another call has moved on already.
+                let _ = self.current.compare_exchange(
+                    index,
+                    (index + 1) % count,
+                    Ordering::Relaxed,
+                    Ordering::Relaxed,
+                );
+            }
+            match outcome {
+                Err(Error::Unreachable { cause, .. }) => causes.push(cause),
+                outcome => return outcome,
+            }
+        }
+        causes.dedup();
+        Err(Error::Unreachable { url: self.url.to_string(), cause: causes.join(", ") })
+    }
+
+    /// Makes a call that has one answer.
+    pub(crate) async fn ask<R: Clone, T, F: Future<Output = Result<Response<T>, Status>>>(
+        &self,
+        request: R,
+        call: impl Fn(Connection, R) -> F,
+    ) -> Result<T, Error> {
+        self.failing_over(|router| {
+            let response = call(router.clone(), request.clone());
+            async move { router.answer(response.await) }
+        })
+        .await
+    }
+
+    /// A call that carries messages.
+    pub(crate) fn sending<T>(&self, body: T) -> Request<T> {
+        let mut call = Request::new(body);
+        if let Some(message_type) = self.default_message_type {
+            call.metadata_mut()
+                .insert("default-message-type", MetadataValue::from_static(message_type.as_str()));
+        }
+        call
     }
 }

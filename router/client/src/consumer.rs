@@ -6,19 +6,17 @@ use std::time::Duration;
 use apus_proto::client::consume_request::Kind;
 use apus_proto::client::{
     self as proto, CloseConsumer, ConsumeRequest, ConsumeResponse, Credit, Message, OpenConsumer, Settle,
-    consume_response,
+    Subscription, Temporary, TransactSettle, consume_response,
 };
 use futures_util::FutureExt;
 use tokio::sync::mpsc;
-use tokio::time::Instant;
-use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::Streaming;
+use tonic::{Code, Streaming};
 
+use crate::connection::{self, Connection};
+use crate::outage::{DEFAULT_PATIENCE, Outage};
 use crate::{Client, Error, Notice};
 
-const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct ConsumerOptions {
     /// How many messages the router may send ahead of the application.
     pub prefetch: NonZeroU32,
@@ -26,6 +24,14 @@ pub struct ConsumerOptions {
     pub limit: Option<u64>,
     /// How long to try to get a lost router back.
     pub reconnect_for: Duration,
+    /// A JMS message selector.
+    pub selector: Option<String>,
+    /// For a topic. One that is not shared needs `Client::with_client_id`.
+    pub subscription: Option<Subscription>,
+    /// For a topic: leave out what is sent under the same client id.
+    pub no_local: bool,
+    /// Deliver the headers as properties too, under their JMS names.
+    pub headers_as_properties: bool,
 }
 
 impl Default for ConsumerOptions {
@@ -33,7 +39,11 @@ impl Default for ConsumerOptions {
         Self {
             prefetch: const { NonZeroU32::new(1000).unwrap() },
             limit: None,
-            reconnect_for: Duration::from_secs(30),
+            reconnect_for: DEFAULT_PATIENCE,
+            selector: None,
+            subscription: None,
+            no_local: false,
+            headers_as_properties: false,
         }
     }
 }
@@ -66,6 +76,10 @@ pub enum Outcome {
 }
 
 struct Call {
+    router: Connection,
+    consumer_id: String,
+    /// Of a temporary destination.
+    address: String,
     /// Bounded by the deliveries that there are to settle.
     requests: mpsc::UnboundedSender<ConsumeRequest>,
     responses: Streaming<ConsumeResponse>,
@@ -75,13 +89,20 @@ struct Call {
 }
 
 impl Call {
-    async fn open(client: &Client, address: &str, earlier: u64) -> Result<Self, Error> {
-        let (requests, stream) = mpsc::unbounded_channel();
-        let open = Kind::Open(OpenConsumer { address: address.into() });
-        requests.send(ConsumeRequest { kind: Some(open) }).expect("the receiver is still here");
-        let responses =
-            client.answer(client.messaging().consume(UnboundedReceiverStream::new(stream)).await)?;
-        Ok(Self { requests, responses, earlier, credit: 0 })
+    async fn open(client: &Client, open: &OpenConsumer, earlier: u64) -> Result<Self, Error> {
+        client
+            .failing_over(|router| async move {
+                let (requests, stream) =
+                    connection::requests(ConsumeRequest { kind: Some(Kind::Open(open.clone())) });
+                let mut responses = router.answer(router.messaging().consume(stream).await)?;
+                let Some(consume_response::Kind::Opened(opened)) = router.next(&mut responses).await?.kind
+                else {
+                    return Err(router.not_opened());
+                };
+                let (consumer_id, address) = (opened.consumer_id, opened.address);
+                Ok(Self { router, consumer_id, address, requests, responses, earlier, credit: 0 })
+            })
+            .await
     }
 
     fn request(&self, kind: Kind) {
@@ -90,29 +111,52 @@ impl Call {
     }
 }
 
-struct Lost {
-    cause: Error,
-    since: Instant,
-    announced: bool,
-}
-
 /// Dropping it without `close` marks all that the router has sent, and that is not settled, as redelivered.
 pub struct Consumer {
     client: Client,
     address: String,
+    open: OpenConsumer,
     options: ConsumerOptions,
     received: u64,
-    call: Result<Call, Lost>,
+    call: Result<Call, Outage>,
 }
 
 impl Consumer {
     pub(crate) async fn open(
         client: &Client,
         address: &str,
-        options: ConsumerOptions,
+        temporary: Temporary,
+        mut options: ConsumerOptions,
     ) -> Result<Self, Error> {
-        let call = Ok(Call::open(client, address, 0).await?);
-        Ok(Self { client: client.clone(), address: address.into(), options, received: 0, call })
+        let open = OpenConsumer {
+            address: address.into(),
+            selector: options.selector.take().unwrap_or_default(),
+            client_id: client.client_id.clone(),
+            subscription: options.subscription.take(),
+            no_local: options.no_local,
+            temporary: temporary.into(),
+            headers_as_properties: options.headers_as_properties,
+        };
+        let call = Call::open(client, &open, 0).await?;
+        let address = if temporary == Temporary::Unspecified {
+            address.into()
+        } else {
+            // The destination ends with the call, and another would have another address.
+            options.reconnect_for = Duration::ZERO;
+            call.address.clone()
+        };
+        Ok(Self { client: client.clone(), address, open, options, received: 0, call: Ok(call) })
+    }
+
+    /// What it consumes from. For a temporary destination, that is what to give as `reply_to`.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// Changes `ConsumerOptions::limit`, which counts from the first delivery. Credit that the router has
+    /// already is not taken back.
+    pub fn set_limit(&mut self, limit: Option<u64>) {
+        self.options.limit = limit;
     }
 
     /// The next message. It waits for ever once the `limit` is reached. Cancel-safe.
@@ -152,9 +196,24 @@ impl Consumer {
         let mut call = self.call.map_err(|lost| lost.cause)?;
         call.request(Kind::Close(CloseConsumer { last_seen_id: self.received - call.earlier }));
         drop(call.requests);
-        let failed = |status| Error::in_call(&self.client.url, &status);
-        while call.responses.message().await.map_err(failed)?.is_some() {}
-        Ok(())
+        call.router.end(&mut call.responses).await
+    }
+
+    /// `None` without any ids. Fails if one is from before a reconnect.
+    pub(crate) fn for_transaction(
+        &self,
+        ids: impl IntoIterator<Item = u64>,
+    ) -> Result<Option<(&Connection, TransactSettle)>, Error> {
+        let mut ids = ids.into_iter().peekable();
+        if ids.peek().is_none() {
+            return Ok(None);
+        }
+        let reason = || "the consumer has lost its connection, so its messages are delivered again".into();
+        let stale = || Error::Refused { code: Code::Aborted, reason: reason() };
+        let call = self.call.as_ref().map_err(|_| stale())?;
+        let in_call = |id: u64| id.checked_sub(call.earlier).filter(|&id| id > 0).ok_or_else(stale);
+        let delivery_ids = ids.map(in_call).collect::<Result<_, _>>()?;
+        Ok(Some((&call.router, TransactSettle { consumer_id: call.consumer_id.clone(), delivery_ids })))
     }
 
     /// `None` if the call is lost.
@@ -164,12 +223,12 @@ impl Consumer {
         let wanted = left.min(self.options.prefetch.get().into());
         if call.credit < wanted && call.credit <= wanted / 2 {
             let messages = u32::try_from(wanted - call.credit).expect("no more than the prefetch");
-            call.request(Kind::Credit(Credit { messages }));
+            call.request(Kind::Credit(Credit { messages, drain: false }));
             call.credit = wanted;
         }
         let cause = loop {
-            match call.responses.message().await {
-                Ok(Some(ConsumeResponse { kind: Some(consume_response::Kind::Delivery(delivery)) })) => {
+            match call.router.next(&mut call.responses).await {
+                Ok(ConsumeResponse { kind: Some(consume_response::Kind::Delivery(delivery)) }) => {
                     call.credit = call.credit.saturating_sub(1);
                     self.received += 1;
                     let message = delivery.message.unwrap_or_default();
@@ -179,31 +238,18 @@ impl Consumer {
                         delivery_count: delivery.delivery_count,
                     });
                 }
-                Ok(Some(_)) => {}
-                Ok(None) => break Error::interrupted(&self.client.url, "it ended the call"),
-                Err(status) => break Error::in_call(&self.client.url, &status),
+                Ok(_) => {}
+                Err(cause) => break cause,
             }
         };
-        self.call = Err(Lost { cause, since: Instant::now(), announced: false });
+        self.call = Err(Outage::new(cause));
         None
     }
 
     async fn reconnect(&mut self) -> Result<(), Error> {
-        while let Err(lost) = &mut self.call {
-            if lost.cause.is_refusal() || lost.since.elapsed() >= self.options.reconnect_for {
-                return Err(lost.cause.clone());
-            }
-            if !std::mem::replace(&mut lost.announced, true) {
-                (self.client.notify)(Notice::Reconnecting(lost.cause.clone()));
-            }
-            match Call::open(&self.client, &self.address, self.received).await {
-                Ok(call) => self.call = Ok(call),
-                Err(cause) => {
-                    lost.cause = cause;
-                    tokio::time::sleep(RECONNECT_PAUSE).await;
-                }
-            }
-        }
+        let Err(outage) = &mut self.call else { return Ok(()) };
+        let again = || Call::open(&self.client, &self.open, self.received);
+        self.call = Ok(outage.overcome(&self.client, self.options.reconnect_for, again).await?);
         (self.client.notify)(Notice::Reconnected);
         Ok(())
     }

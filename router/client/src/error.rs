@@ -18,6 +18,9 @@ pub enum Error {
     /// The router turned the request down, and did nothing.
     #[error("{reason}")]
     Refused { code: Code, reason: String },
+    /// The request was not answered in time. It may still be.
+    #[error("{reason}")]
+    NoReply { reason: String },
     /// What was under way may or may not have been done.
     #[error("lost the router at {url}: {cause}")]
     Interrupted { url: String, cause: String },
@@ -26,15 +29,18 @@ pub enum Error {
 impl Error {
     /// For a call that the router has already answered once.
     pub(crate) fn in_call(url: &RouterUrl, status: &Status) -> Self {
-        use Code::{FailedPrecondition, InvalidArgument, NotFound, OutOfRange};
+        use Code::{DataLoss, FailedPrecondition, InvalidArgument, NotFound, OutOfRange};
         use Code::{PermissionDenied, ResourceExhausted, Unauthenticated, Unimplemented};
         // A status with a source stands for a transport error, and was never sent by the router.
         match status.code() {
             code @ (InvalidArgument | NotFound | PermissionDenied | Unauthenticated | ResourceExhausted
-            | FailedPrecondition | OutOfRange | Unimplemented)
+            | FailedPrecondition | OutOfRange | Unimplemented | DataLoss)
                 if status.source().is_none() =>
             {
                 Self::Refused { code, reason: status.message().into() }
+            }
+            Code::DeadlineExceeded if status.source().is_none() => {
+                Self::NoReply { reason: status.message().into() }
             }
             _ => Self::interrupted(url, root_cause(status)),
         }

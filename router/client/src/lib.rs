@@ -1,7 +1,8 @@
 //! The Rust client of the Apus gRPC API.
 //!
-//! It reconnects where that is safe: for each new call, and for a consumer. A sender never does, as
-//! its unconfirmed messages may have arrived; it reports how many were confirmed instead.
+//! It reconnects, to any router of its URL's list, for each new call and for a consumer. A transactor and
+//! a resumable sender reconnect too, and neither lose nor repeat a message. A plain sender does not; it
+//! reports how many were confirmed instead.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
@@ -20,10 +21,17 @@
 //! # }
 //! ```
 
+mod browser;
+mod calls;
 mod client;
+mod connection;
 mod consumer;
 mod error;
+mod message_type;
+mod outage;
 mod sender;
+mod transaction;
+mod transactor;
 mod url;
 
 pub use apus_proto::admin::{
@@ -31,12 +39,19 @@ pub use apus_proto::admin::{
 };
 pub use apus_proto::client::message::Body;
 pub use apus_proto::client::property_value::Kind as PropertyKind;
-pub use apus_proto::client::{DeliveryMode, LookupResponse, Message, PropertyValue};
+pub use apus_proto::client::{
+    CheckSubscriptionResponse, DeliveryMode, LookupResponse, MapBody, Message, PropertyValue, Registration,
+    StreamBody, Subscription, Temporary,
+};
+pub use browser::Browser;
 pub use client::{Client, Notice};
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Outcome};
 pub use error::Error;
+pub use message_type::{MessageType, MessageTypeError};
 pub use sender::{SendError, Sender};
 pub use tonic::Code;
+pub use transaction::Transaction;
+pub use transactor::{CommitError, Transactor};
 pub use url::{RouterUrl, UrlError};
 
 /// A persistent text message.

@@ -15,28 +15,34 @@ pub enum UrlError {
     Tls,
 }
 
-/// `http://HOST:PORT`.
+/// `http://HOST:PORT`, or a failover list of those, joined by commas.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RouterUrl(pub(crate) Uri);
+pub struct RouterUrl(pub(crate) Vec<Uri>);
 
 impl FromStr for RouterUrl {
     type Err = UrlError;
 
     fn from_str(text: &str) -> Result<Self, UrlError> {
-        let uri: Uri = text.trim().parse().map_err(|_| UrlError::Malformed)?;
-        let plain = uri.port().is_some() && uri.path() == "/" && uri.query().is_none() && !text.contains('@');
-        match uri.scheme_str() {
-            Some("http") if plain => Ok(Self(uri)),
-            Some("https") => Err(UrlError::Tls),
-            Some("amqp" | "amqps") => Err(UrlError::Amqp),
-            _ => Err(UrlError::Malformed),
-        }
+        text.split(',').map(parse_one).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+fn parse_one(text: &str) -> Result<Uri, UrlError> {
+    let uri: Uri = text.trim().parse().map_err(|_| UrlError::Malformed)?;
+    let plain = uri.port().is_some() && uri.path() == "/" && uri.query().is_none() && !text.contains('@');
+    match uri.scheme_str() {
+        Some("http") if plain => Ok(uri),
+        Some("https") => Err(UrlError::Tls),
+        Some("amqp" | "amqps") => Err(UrlError::Amqp),
+        _ => Err(UrlError::Malformed),
     }
 }
 
 impl fmt::Display for RouterUrl {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.0.to_string().trim_end_matches('/'))
+        let urls: Vec<_> =
+            self.0.iter().map(|uri| uri.to_string().trim_end_matches('/').to_owned()).collect();
+        formatter.write_str(&urls.join(","))
     }
 }
 
@@ -47,11 +53,21 @@ mod tests {
     #[test]
     fn only_http_with_a_host_and_a_port_is_taken() {
         assert_eq!("http://[::1]:4001/".parse::<RouterUrl>().unwrap().to_string(), "http://[::1]:4001");
+        assert_eq!(
+            "http://a:1, http://b:2".parse::<RouterUrl>().unwrap().to_string(),
+            "http://a:1,http://b:2"
+        );
         assert_eq!("amqp://localhost:5672".parse::<RouterUrl>(), Err(UrlError::Amqp));
         assert_eq!("https://localhost:4001".parse::<RouterUrl>(), Err(UrlError::Tls));
-        for text in
-            ["", "localhost:4001", "http://localhost", "http://a:1/b", "http://a:99999", "http://u:p@a:1"]
-        {
+        for text in [
+            "",
+            "http://a:1,",
+            "localhost:4001",
+            "http://localhost",
+            "http://a:1/b",
+            "http://a:99999",
+            "http://u:p@a:1",
+        ] {
             assert_eq!(text.parse::<RouterUrl>(), Err(UrlError::Malformed), "{text}");
         }
     }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::listener::ConnectionLimit;
-use crate::{Bus, Drops, Host, ServiceId, Tls, Tracer};
+use crate::{Bus, ClientIds, Drops, Host, ServiceId, Tls, Tracer};
 
 /// One run of a router. It is random, so nothing numbered under it repeats even after a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,6 +32,7 @@ struct Router {
     host: Arc<dyn Host>,
     bus: Bus,
     drops: Drops,
+    client_ids: ClientIds,
     tracer: Tracer,
     tls: Tls,
     services: Mutex<HashMap<ServiceId, Box<dyn Any + Send>>>,
@@ -55,6 +56,7 @@ impl Context {
             host,
             bus: Bus::default(),
             drops: Drops::default(),
+            client_ids: ClientIds::default(),
             tracer: Tracer::default(),
             tls: Tls::default(),
             services: Mutex::default(),
@@ -90,6 +92,10 @@ impl Context {
 
     pub fn drops(&self) -> &Drops {
         &self.router.drops
+    }
+
+    pub fn client_ids(&self) -> &ClientIds {
+        &self.router.client_ids
     }
 
     pub fn tracer(&self) -> &Tracer {

@@ -2,6 +2,7 @@
 //! reach each other. No swiftlet depends on another, and nothing here is global.
 
 mod bus;
+mod client_ids;
 mod client_url;
 mod context;
 mod drops;
@@ -19,6 +20,7 @@ mod trace;
 mod units;
 
 pub use bus::{Bus, Fact, Watcher};
+pub use client_ids::{ClientId, ClientIds};
 pub use client_url::ClientUrl;
 pub use context::{Context, Epoch};
 pub use drops::{DropReason, Drops};

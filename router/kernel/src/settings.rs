@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use apus_message::RouterName;
+use apus_message::{QueueName, RouterName};
 
 use crate::Size;
 
@@ -18,6 +18,8 @@ pub struct RouterSettings {
     pub max_message_size: Size,
     /// How many message ids are remembered, to recognise a client's resend. Zero turns that off.
     pub duplicate_window: u32,
+    /// A topic whose name begins with one of these needs no entry. Requesters make such names up.
+    pub ad_hoc_topic_prefixes: Vec<QueueName>,
     /// Listeners may bind addresses other than loopback: everybody has to log in, or `auth.allow-anonymous`
     /// says that they need not.
     pub allow_anonymous: bool,
@@ -27,6 +29,11 @@ impl RouterSettings {
     pub const DEFAULT_DUPLICATE_WINDOW: u32 = 100_000;
     /// The highest `max-message-size`, and so the most that any router takes from another.
     pub const MESSAGE_SIZE_CEILING: Size = Size::mebibytes(1024);
+
+    pub fn is_ad_hoc_topic(&self, name: &str) -> bool {
+        self.ad_hoc_topic_prefixes.iter().any(|prefix| name.starts_with(prefix.as_str()))
+            && !QueueName::is_reserved(name)
+    }
 }
 
 pub struct Settings {

@@ -7,12 +7,12 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Instant;
 
 use apus_amqp::{Attach, Connection, Credentials, Error, Event, LinkId, Open, Receipt, Value, condition};
+use apus_kernel::ClientId;
 use apus_kernel::services::{Destinations, Identity, Position, StoreError, TemporaryDestination};
 use apus_message::{Message, Timestamp};
 
 use crate::Shared;
 use crate::batch::Arrival;
-use crate::client_ids::{ClientId, SOLE_CONNECTION};
 use crate::coordinator::{Commit, Coordinators};
 use crate::errors::{ends_link, link_ended, refused, unsupported};
 use crate::farewell::Farewell;
@@ -23,6 +23,8 @@ use crate::outlet::Outlets;
 use crate::subscriptions::DurableLink;
 use crate::transactions::Transactions;
 
+/// How a connection asks to have its container id to itself, as JMS has its client id.
+const SOLE_CONNECTION: &str = "sole-connection-for-container";
 const CAPABILITIES: [&str; 4] = ["ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", SOLE_CONNECTION];
 
 /// A request that waits for the journal, or for a password to be checked. Later frames wait behind it.
@@ -227,7 +229,7 @@ impl Client {
             return self.refuse_open(refused(refusal));
         }
         let sole = open.desired_capabilities.iter().any(|capability| capability == SOLE_CONNECTION);
-        self.id = self.shared.client_ids.claim(&open.container_id, sole);
+        self.id = self.shared.context.client_ids().claim(&open.container_id, sole);
         self.container_id.clone_from(&open.container_id);
         self.inlets.set_client_id(&open.container_id);
         self.is_qpid_jms =

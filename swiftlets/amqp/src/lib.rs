@@ -2,7 +2,6 @@
 
 mod batch;
 mod client;
-mod client_ids;
 mod connection;
 mod coordinator;
 mod errors;
@@ -27,7 +26,6 @@ use apus_kernel::services::{Access, Queues, Store, Topics};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
-use client_ids::ClientIds;
 pub use settings::AmqpSettings;
 
 const FACTORIES: [&str; 3] = ["ConnectionFactory", "QueueConnectionFactory", "TopicConnectionFactory"];
@@ -42,7 +40,6 @@ struct Shared {
     store: Arc<dyn Store>,
     tls: bool,
     limits: Limits,
-    client_ids: ClientIds,
 }
 
 #[derive(Default)]
@@ -86,7 +83,6 @@ impl Swiftlet for AmqpSwiftlet {
                 idle_timeout: amqp.idle_timeout.0,
                 ..Limits::default()
             },
-            client_ids: ClientIds::default(),
         };
         self.bound = Some((listener, Arc::new(shared)));
         Ok(())

@@ -5,7 +5,9 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use apus_kernel::services::Refusal;
 use apus_kernel::{BoxError, Context, Listener, Space};
+use apus_message::Address;
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::rt::Executor;
@@ -15,7 +17,11 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
+use tonic::Status;
 use tonic::service::Routes;
+
+use crate::client_ids::ConnectionIds;
+use crate::status;
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 const PREFACE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -49,11 +55,22 @@ impl<F: Future<Output = ()> + Send + 'static> Executor<F> for Tasks {
 pub struct Caller {
     context: Context,
     peer: SocketAddr,
+    pub client_ids: ConnectionIds,
 }
 
 impl Caller {
     pub fn of<T>(call: &tonic::Request<T>) -> Self {
         call.extensions().get::<Self>().expect("`serve` adds it to every call").clone()
+    }
+
+    /// Traces whether a call got its sender or consumer.
+    pub fn opened<T>(&self, role: &str, address: &Address, opened: Result<T, Refusal>) -> Result<T, Status> {
+        let address = address.without_kind();
+        match &opened {
+            Ok(_) => self.trace(Some(&address), format_args!("opened a {role}")),
+            Err(refusal) => self.trace(Some(&address), format_args!("was refused a {role}: {refusal}")),
+        }
+        opened.map_err(status::refused)
     }
 
     /// Without a name, the event goes under the client's socket address.
@@ -73,7 +90,8 @@ pub async fn accept(context: Context, listener: Listener, services: Routes, idle
     let tasks = Tasks(context);
     loop {
         let (socket, peer, place) = listener.accept().await;
-        let caller = Caller { context: tasks.0.clone(), peer };
+        let caller =
+            Caller { context: tasks.0.clone(), peer, client_ids: ConnectionIds::new(tasks.0.client_ids()) };
         caller.trace(None, format_args!("connected"));
         let connection = serve(tasks.clone(), caller.clone(), socket, services.clone(), idle_timeout);
         tasks.execute(async move {

@@ -6,26 +6,36 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::Poll;
 
-use apus_kernel::services::{Consumer, Delivery, Outcome, Position, Store, Taken};
-use apus_proto::client::{self as proto, ConsumeRequest, ConsumeResponse, consume_request, consume_response};
+use apus_kernel::services::{Consumer, Delivery, Held, Outcome, Position, Taken};
+use apus_proto::client::{
+    self as proto, ConsumeRequest, ConsumeResponse, ConsumerOpened, Drained, OpenConsumer, consume_request,
+    consume_response,
+};
 use futures_util::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
-use crate::responses::{self, Batch, Responses};
+use crate::connection::Caller;
+use crate::consumers::Listing;
+use crate::messaging::Shared;
+use crate::responses::{self, Batch, ResponseStream, Responses};
+use crate::subscriptions::{self, Source};
 use crate::{mapping, status};
 
 /// Deliveries pause while a call holds this many, whatever its credit.
 const MAX_UNSETTLED: usize = 65_536;
 const MAX_REASON_BYTES: usize = 1024;
 const REQUESTS_PER_TURN: usize = 4096;
-const EVICTED: &str = "this subscriber fell too far behind, and its topic has `slow-subscriber: disconnect`";
 
-pub struct ConsumeCall {
+struct ConsumeCall {
     requests: Streaming<ConsumeRequest>,
     consumer: Box<dyn Consumer>,
-    store: Arc<dyn Store>,
+    /// After the consumer, which has to go first.
+    _source: Source,
+    listing: Listing,
+    headers_as_properties: bool,
     credit: u32,
+    draining: bool,
     last_id: u64,
     /// The last delivery that may have reached the application.
     last_seen_id: u64,
@@ -38,33 +48,47 @@ pub struct ConsumeCall {
 /// Breaks with the way in which the call ends.
 type Step = ControlFlow<Result<(), Status>>;
 
-impl ConsumeCall {
-    pub fn new(
-        requests: Streaming<ConsumeRequest>,
-        consumer: Box<dyn Consumer>,
-        store: Arc<dyn Store>,
-    ) -> Self {
-        Self {
-            requests,
-            consumer,
-            store,
-            credit: 0,
-            last_id: 0,
-            last_seen_id: 0,
-            unsettled: BTreeMap::new(),
-            accepted: Vec::new(),
-            settled_at: Position::default(),
-        }
-    }
+pub async fn open(
+    shared: &Arc<Shared>,
+    caller: &Caller,
+    open: OpenConsumer,
+    requests: Streaming<ConsumeRequest>,
+) -> Result<ResponseStream<ConsumeResponse>, Status> {
+    let (consumer, source) = subscriptions::attach(shared, caller, &open).await?;
+    let listing = shared.consumers.list();
+    let opened = consume_response::Kind::Opened(ConsumerOpened {
+        consumer_id: listing.id().into(),
+        address: source.temporary_address(),
+    });
+    let (responses, stream) = responses::channel(Some(ConsumeResponse { kind: Some(opened) }));
+    let call = ConsumeCall {
+        requests,
+        consumer,
+        _source: source,
+        listing,
+        headers_as_properties: open.headers_as_properties,
+        credit: 0,
+        draining: false,
+        last_id: 0,
+        last_seen_id: 0,
+        unsettled: BTreeMap::new(),
+        accepted: Vec::new(),
+        settled_at: Position::default(),
+    };
+    shared.spawn(call.run(shared.clone(), responses));
+    Ok(stream)
+}
 
-    pub async fn run(mut self, responses: Responses<ConsumeResponse>, stopping: CancellationToken) {
-        let ending = self.serve(&responses, &stopping).await;
+impl ConsumeCall {
+    async fn run(mut self, shared: Arc<Shared>, responses: Responses<ConsumeResponse>) {
+        let ending = self.serve(&responses, shared.context.stopping()).await;
         let unseen = self.unsettled.split_off(&self.last_seen_id.saturating_add(1));
         let seen = std::mem::take(&mut self.unsettled);
         self.settle(&unseen.into_values().collect::<Vec<_>>(), Outcome::Released);
         self.settle(&seen.into_values().collect::<Vec<_>>(), Outcome::Abandoned);
-        drop(self.consumer);
-        let synced = self.store.synced(self.settled_at).await.map_err(status::not_synced);
+        let settled_at = self.settled_at;
+        drop(self);
+        let synced = shared.store.synced(settled_at).await.map_err(status::not_synced);
         responses::end(responses, ending.and(synced)).await;
     }
 
@@ -81,7 +105,7 @@ impl ConsumeCall {
             let next_batch = async {
                 let place = responses.reserve().await.ok()?;
                 let taken = poll_fn(|cx| match self.consumer.poll_take(cx, &mut deliveries) {
-                    Poll::Ready(Taken::Nothing) => Poll::Pending,
+                    Poll::Ready(Taken::Nothing) if !self.draining => Poll::Pending,
                     other => other,
                 });
                 Some((taken.await, place))
@@ -100,14 +124,29 @@ impl ConsumeCall {
                 }
                 () = stopping.cancelled() => return Err(status::stopping()),
                 () = responses.closed() => return Ok(()),
-                Some((taken, place)) = next_batch => match taken {
-                    Taken::Closed => return Err(Status::not_found("the queue has been deleted")),
-                    Taken::Evicted => return Err(Status::resource_exhausted(EVICTED)),
-                    Taken::Refused(refusal) => return Err(status::refused(refusal)),
-                    _ => place.send(self.hand_out(&mut deliveries)),
+                Some(wish) = self.listing.wishes.recv() => {
+                    // If the transaction has gone meanwhile, this drops the deliveries, which fails them.
+                    let _ = wish.answer.send(self.hold(&wish.delivery_ids));
+                }
+                Some((taken, place)) = next_batch => match status::has_deliveries(taken)? {
+                    true => place.send(self.hand_out(&mut deliveries)),
+                    false => {
+                        (self.credit, self.draining) = (0, false);
+                        let drained = consume_response::Kind::Drained(Drained {});
+                        place.send(vec![Ok(ConsumeResponse { kind: Some(drained) })]);
+                    }
                 },
             }
         }
+    }
+
+    /// Gives deliveries up to a transaction, all or none.
+    fn hold(&mut self, ids: &[u64]) -> Result<Box<dyn Held>, Status> {
+        if let Some(id) = ids.iter().find(|id| !self.unsettled.contains_key(id)) {
+            return Err(Status::aborted(format!("the consumer has no unsettled delivery {id}")));
+        }
+        let numbers: Vec<_> = ids.iter().filter_map(|id| self.unsettled.remove(id)).collect();
+        Ok(self.consumer.hold(&numbers))
     }
 
     /// Handles a request and those that have arrived behind it.
@@ -125,6 +164,7 @@ impl ConsumeCall {
         match request.and_then(|request| request.kind.ok_or_else(status::unknown_request)) {
             Ok(consume_request::Kind::Credit(credit)) => {
                 self.credit = self.credit.saturating_add(credit.messages);
+                self.draining |= credit.drain;
                 Step::Continue(())
             }
             Ok(consume_request::Kind::Settle(settle)) => match self.handle_settle(settle) {
@@ -183,10 +223,11 @@ impl ConsumeCall {
             self.last_id += 1;
             self.last_seen_id = self.last_id;
             self.unsettled.insert(self.last_id, number);
+            let message = mapping::to_client(&message, self.headers_as_properties);
             let delivery = proto::Delivery {
                 id: self.last_id,
-                delivery_count: message.envelope.delivery_count.saturating_add(1),
-                message: Some(mapping::to_client(&message)),
+                delivery_count: message.delivery_count,
+                message: Some(message),
             };
             Ok(ConsumeResponse { kind: Some(consume_response::Kind::Delivery(delivery)) })
         };

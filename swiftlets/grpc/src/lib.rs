@@ -1,21 +1,27 @@
 //! The gRPC listener: turns the client and admin APIs into kernel calls, and no more.
 
 mod admin;
+mod browse;
+mod client_ids;
 mod connection;
 mod consume;
+mod consumers;
 mod lookup;
 mod mapping;
-mod message_id;
 mod messaging;
 mod names;
+mod request;
 mod responses;
+mod resumable;
 mod send;
 mod status;
+mod subscriptions;
+mod transact;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use apus_kernel::services::{Naming, Queues, Relocation, Routes, Store, Traces};
+use apus_kernel::services::{Naming, Queues, Relocation, Routes, Store, Topics, Traces};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Span, Swiftlet};
 use apus_proto::admin::admin_server::AdminServer;
 use apus_proto::client::messaging_server::MessagingServer;
@@ -23,6 +29,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::admin::AdminApi;
+pub use crate::mapping::MessageType;
 use crate::messaging::MessagingApi;
 
 /// A request may exceed `max-message-size` by this much, since protobuf and AMQP encode differently.
@@ -36,11 +43,13 @@ pub struct GrpcSettings {
     pub listen: Option<SocketAddr>,
     /// A client that answers no ping for this long is disconnected.
     pub idle_timeout: Span,
+    /// The type of an untyped body, for connections that name none.
+    pub default_message_type: MessageType,
 }
 
 impl Default for GrpcSettings {
     fn default() -> Self {
-        Self { listen: None, idle_timeout: Span::seconds(60) }
+        Self { listen: None, idle_timeout: Span::seconds(60), default_message_type: MessageType::Bytes }
     }
 }
 
@@ -59,6 +68,7 @@ impl Swiftlet for GrpcSwiftlet {
         vec![
             ServiceId::of::<dyn Store>(),
             ServiceId::of::<dyn Queues>(),
+            ServiceId::of::<dyn Topics>(),
             ServiceId::of::<dyn Relocation>(),
             ServiceId::of::<dyn Routes>(),
             ServiceId::of::<dyn Naming>(),
@@ -67,16 +77,30 @@ impl Swiftlet for GrpcSwiftlet {
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
-        let GrpcSettings { listen, idle_timeout } = settings.section();
+        let GrpcSettings { listen, idle_timeout, default_message_type } = settings.section();
         let Some(address) = listen else { return Ok(()) };
         let listener = Listener::bind(context, &settings.router, self.name(), address).await?;
 
         let max_message_size = settings.router.max_message_size;
-        let messaging = MessagingServer::new(MessagingApi::new(context, max_message_size))
-            .max_decoding_message_size(usize::try_from(max_message_size.0 + ENCODING_ALLOWANCE_BYTES)?);
+        let messaging =
+            MessagingServer::new(MessagingApi::new(context, &settings.router, default_message_type)?)
+                .max_decoding_message_size(usize::try_from(max_message_size.0 + ENCODING_ALLOWANCE_BYTES)?);
         let admin =
             AdminServer::new(AdminApi::new(context)).max_decoding_message_size(MAX_ADMIN_REQUEST_BYTES);
-        let services = tonic::service::Routes::new(messaging).add_service(admin).prepare();
+        let (reporter, health) = tonic_health::server::health_reporter();
+        reporter.set_serving::<MessagingServer<MessagingApi>>().await;
+        reporter.set_serving::<AdminServer<AdminApi>>().await;
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(apus_proto::PUBLIC_DESCRIPTORS)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+        };
+        let services = tonic::service::Routes::new(messaging)
+            .add_service(admin)
+            .add_service(health)
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?)
+            .prepare();
         self.bound = Some((listener, services, idle_timeout.0));
         Ok(())
     }

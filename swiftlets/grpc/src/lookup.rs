@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use apus_kernel::services::{ConsumerOptions, Origin, Outcome, Queues, WhenFull};
-use apus_message::{Content, Envelope, Kind, Message, Properties, QueueName, Timestamp, Value};
+use apus_message::{Content, Envelope, Kind, Message, MessageId, Properties, QueueName, Timestamp, Value};
 use apus_proto::client::LookupResponse;
 use tonic::Status;
 
-use crate::message_id::IdSequence;
+use crate::mapping::IdSequence;
 use crate::status;
 
 /// The router answers 504 by itself after `jndi.lookup-timeout`. This covers a request that it never sees.
@@ -35,7 +35,7 @@ async fn ask(queues: &dyn Queues, name: &str) -> Result<Message, Status> {
     replies.set_credit(1);
 
     let properties = Properties {
-        message_id: Some(IdSequence::default().next()),
+        message_id: Some(MessageId::String(IdSequence::default().next())),
         reply_to: Some(reply_queue.address().without_kind()),
         ..Properties::default()
     };

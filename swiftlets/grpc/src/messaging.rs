@@ -1,111 +1,181 @@
-//! The client API: opens each call, and gives those that stream a task of their own.
+//! The client API: hands each call to its module, and holds what they share.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_kernel::services::{ConsumerOptions, Origin, Queues, Refusal, Store, WhenFull};
-use apus_kernel::{Context, Size};
-use apus_message::Address;
+use apus_kernel::services::{Queues, Store, Topics};
+use apus_kernel::{BoxError, Context, RouterSettings, Size};
 use apus_proto::client::messaging_server::Messaging;
 use apus_proto::client::{
-    ConsumeRequest, ConsumeResponse, ConsumerOpened, LookupRequest, LookupResponse, SendRequest,
-    SendResponse, SenderOpened, consume_request, consume_response, send_request, send_response,
+    BrowseRequest, BrowseResponse, CheckSubscriptionRequest, CheckSubscriptionResponse, ConsumeRequest,
+    ConsumeResponse, DeregisterSubscriptionRequest, DeregisterSubscriptionResponse, LookupRequest,
+    LookupResponse, RegisterSubscriptionRequest, RegisterSubscriptionResponse, RequestRequest,
+    RequestResponse, SendRequest, SendResponse, TransactRequest, TransactResponse, UnsubscribeRequest,
+    UnsubscribeResponse, consume_request, send_request,
 };
 use hyper::rt::Executor;
+use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::connection::{Caller, Tasks};
-use crate::consume::ConsumeCall;
-use crate::responses::{self, ResponseStream};
-use crate::send::SendCall;
-use crate::{lookup, status};
+use crate::consumers::Consumers;
+use crate::mapping::{CompleteAddress, Mapper, MessageType};
+use crate::responses::ResponseStream;
+use crate::resumable::Tokens;
+use crate::{browse, consume, lookup, request, send, status, subscriptions, transact};
 
 const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_MESSAGE_TYPE: &str = "default-message-type";
+
+type Answer<T> = Result<Response<T>, Status>;
+
+pub struct Shared {
+    pub context: Context,
+    pub queues: Arc<dyn Queues>,
+    pub topics: Arc<dyn Topics>,
+    pub store: Arc<dyn Store>,
+    pub max_message_size: Size,
+    pub consumers: Consumers,
+    pub tokens: Tokens,
+}
+
+impl Shared {
+    pub fn spawn(&self, call: impl Future<Output = ()> + Send + 'static) {
+        Tasks(self.context.clone()).execute(call);
+    }
+
+    pub fn spawn_until(&self, end: CancellationToken, call: impl Future<Output = ()> + Send + 'static) {
+        self.spawn(async move { _ = end.run_until_cancelled(call).await });
+    }
+}
 
 pub struct MessagingApi {
-    tasks: Tasks,
-    queues: Arc<dyn Queues>,
-    store: Arc<dyn Store>,
-    max_message_size: Size,
+    shared: Arc<Shared>,
+    default_message_type: MessageType,
+    reply_addresses: CompleteAddress,
 }
 
 impl MessagingApi {
-    pub fn new(context: &Context, max_message_size: Size) -> Self {
-        Self {
-            tasks: Tasks(context.clone()),
+    pub fn new(
+        context: &Context,
+        settings: &RouterSettings,
+        default_message_type: MessageType,
+    ) -> Result<Self, BoxError> {
+        let shared = Arc::new(Shared {
+            context: context.clone(),
             queues: context.service(),
+            topics: context.service(),
             store: context.service(),
-            max_message_size,
-        }
+            max_message_size: settings.max_message_size,
+            consumers: Consumers::default(),
+            tokens: Tokens::recover(context.service())?,
+        });
+        Ok(Self {
+            shared,
+            default_message_type,
+            reply_addresses: request::reply_addresses(context, settings),
+        })
     }
-}
 
-async fn first<T>(requests: &mut Streaming<T>) -> Result<T, Status> {
-    let request = tokio::time::timeout(OPEN_TIMEOUT, requests.message()).await;
-    request.map_err(|_| status::not_opened())??.ok_or_else(status::not_opened)
-}
-
-/// Traces whether a call got its sender or consumer.
-fn traced<T>(
-    caller: &Caller,
-    role: &str,
-    address: &Address,
-    opened: Result<T, Refusal>,
-) -> Result<T, Status> {
-    let address = address.without_kind();
-    match &opened {
-        Ok(_) => caller.trace(Some(&address), format_args!("opened a {role}")),
-        Err(refusal) => caller.trace(Some(&address), format_args!("was refused a {role}: {refusal}")),
+    fn mapper<T>(&self, call: &Request<T>) -> Result<Mapper, Status> {
+        let default_type = match call.metadata().get(DEFAULT_MESSAGE_TYPE).map(|name| name.as_bytes()) {
+            None => self.default_message_type,
+            Some(b"text") => MessageType::Text,
+            Some(b"bytes") => MessageType::Bytes,
+            Some(_) => {
+                return Err(Status::invalid_argument(format!(
+                    "`{DEFAULT_MESSAGE_TYPE}` is `text` or `bytes`"
+                )));
+            }
+        };
+        Ok(Mapper::new(default_type, self.reply_addresses.clone()))
     }
-    opened.map_err(status::refused)
+
+    async fn until_stopped<T>(&self, work: impl Future<Output = Result<T, Status>>) -> Result<T, Status> {
+        self.shared.context.stopping().run_until_cancelled(work).await.ok_or_else(status::stopping)?
+    }
+
+    async fn first<T>(&self, requests: &mut Streaming<T>) -> Result<T, Status> {
+        let request =
+            tokio::time::timeout(OPEN_TIMEOUT, requests.message()).await.map_err(|_| status::not_opened())?;
+        request
+            .map_err(|status| status::unreadable(status, self.shared.max_message_size))?
+            .ok_or_else(status::not_opened)
+    }
 }
 
 #[tonic::async_trait]
 impl Messaging for MessagingApi {
     type SendStream = ResponseStream<SendResponse>;
     type ConsumeStream = ResponseStream<ConsumeResponse>;
+    type TransactStream = ResponseStream<TransactResponse>;
+    type BrowseStream = ResponseStream<BrowseResponse>;
 
-    async fn send(
-        &self,
-        call: Request<Streaming<SendRequest>>,
-    ) -> Result<Response<Self::SendStream>, Status> {
-        let (caller, mut requests) = (Caller::of(&call), call.into_inner());
-        let Some(send_request::Kind::Open(open)) = first(&mut requests).await?.kind else {
+    async fn send(&self, call: Request<Streaming<SendRequest>>) -> Answer<Self::SendStream> {
+        let (caller, mapper, mut requests) = (Caller::of(&call), self.mapper(&call)?, call.into_inner());
+        let Some(send_request::Kind::Open(open)) = self.first(&mut requests).await?.kind else {
             return Err(status::not_opened());
         };
-        let address = status::parse_address(&open.address)?;
-        let sender = self.queues.sender(&address, Origin::Local, WhenFull::Wait);
-        let sender = traced(&caller, "producer", &address, sender)?;
-
-        let opened = send_response::Kind::Opened(SenderOpened { max_message_bytes: self.max_message_size.0 });
-        let (responses, stream) = responses::channel(SendResponse { kind: Some(opened) });
-        let call = SendCall::new(requests, address, sender, self.store.clone(), self.max_message_size);
-        self.tasks.execute(call.run(responses, self.tasks.0.stopping().clone()));
-        Ok(Response::new(stream))
+        send::open(&self.shared, &caller, mapper, open, requests).await.map(Response::new)
     }
 
-    async fn consume(
-        &self,
-        call: Request<Streaming<ConsumeRequest>>,
-    ) -> Result<Response<Self::ConsumeStream>, Status> {
+    async fn consume(&self, call: Request<Streaming<ConsumeRequest>>) -> Answer<Self::ConsumeStream> {
         let (caller, mut requests) = (Caller::of(&call), call.into_inner());
-        let Some(consume_request::Kind::Open(open)) = first(&mut requests).await?.kind else {
+        let Some(consume_request::Kind::Open(open)) = self.first(&mut requests).await?.kind else {
             return Err(status::not_opened());
         };
-        let address = status::parse_address(&open.address)?;
-        let consumer = self.queues.consumer(&address, &ConsumerOptions::default());
-        let consumer = traced(&caller, "consumer", &address, consumer)?;
-
-        let opened = consume_response::Kind::Opened(ConsumerOpened {});
-        let (responses, stream) = responses::channel(ConsumeResponse { kind: Some(opened) });
-        let call = ConsumeCall::new(requests, consumer, self.store.clone());
-        self.tasks.execute(call.run(responses, self.tasks.0.stopping().clone()));
-        Ok(Response::new(stream))
+        consume::open(&self.shared, &caller, open, requests).await.map(Response::new)
     }
 
-    async fn lookup(&self, call: Request<LookupRequest>) -> Result<Response<LookupResponse>, Status> {
-        let lookup = lookup::lookup(self.queues.as_ref(), &call.get_ref().name);
-        let reply = self.tasks.0.stopping().run_until_cancelled(lookup).await;
-        reply.ok_or_else(status::stopping)?.map(Response::new)
+    async fn transact(&self, call: Request<Streaming<TransactRequest>>) -> Answer<Self::TransactStream> {
+        let (caller, mapper, mut requests) = (Caller::of(&call), self.mapper(&call)?, call.into_inner());
+        let first = self.first(&mut requests).await?;
+        transact::open(&self.shared, &caller, mapper, first, requests).await.map(Response::new)
+    }
+
+    async fn browse(&self, call: Request<BrowseRequest>) -> Answer<Self::BrowseStream> {
+        browse::open(&self.shared, &Caller::of(&call), call.into_inner()).map(Response::new)
+    }
+
+    async fn request(&self, call: Request<RequestRequest>) -> Answer<RequestResponse> {
+        let (caller, mapper) = (Caller::of(&call), self.mapper(&call)?);
+        let reply =
+            self.until_stopped(request::request(&self.shared, &caller, mapper, call.into_inner())).await?;
+        Ok(Response::new(RequestResponse { reply: Some(reply) }))
+    }
+
+    async fn lookup(&self, call: Request<LookupRequest>) -> Answer<LookupResponse> {
+        self.until_stopped(lookup::lookup(self.shared.queues.as_ref(), &call.get_ref().name))
+            .await
+            .map(Response::new)
+    }
+
+    async fn unsubscribe(&self, call: Request<UnsubscribeRequest>) -> Answer<UnsubscribeResponse> {
+        subscriptions::unsubscribe(&self.shared, &Caller::of(&call), call.into_inner()).await?;
+        Ok(Response::new(UnsubscribeResponse {}))
+    }
+
+    async fn register_subscription(
+        &self,
+        call: Request<RegisterSubscriptionRequest>,
+    ) -> Answer<RegisterSubscriptionResponse> {
+        subscriptions::register(&self.shared, call.into_inner().registration.unwrap_or_default()).await?;
+        Ok(Response::new(RegisterSubscriptionResponse {}))
+    }
+
+    async fn deregister_subscription(
+        &self,
+        call: Request<DeregisterSubscriptionRequest>,
+    ) -> Answer<DeregisterSubscriptionResponse> {
+        subscriptions::deregister(&self.shared, &call.get_ref().client_id, &call.get_ref().name).await?;
+        Ok(Response::new(DeregisterSubscriptionResponse {}))
+    }
+
+    async fn check_subscription(
+        &self,
+        call: Request<CheckSubscriptionRequest>,
+    ) -> Answer<CheckSubscriptionResponse> {
+        subscriptions::check(&self.shared, call.into_inner().registration.unwrap_or_default())
+            .map(Response::new)
     }
 }

@@ -12,15 +12,15 @@ pub type Responses<T> = mpsc::Sender<Batch<T>>;
 
 pub type ResponseStream<T> = BoxStream<'static, Result<T, Status>>;
 
-/// The stream opens with `first`. It ends with OK only after an empty batch, so that a call whose task
+/// The stream opens with `first`, if there is one. It ends with OK only after an empty batch, so that a call whose task
 /// is cut off can never look successful.
-pub fn channel<T: Send + 'static>(first: T) -> (Responses<T>, ResponseStream<T>) {
+pub fn channel<T: Send + 'static>(first: Option<T>) -> (Responses<T>, ResponseStream<T>) {
     let (responses, batches) = mpsc::channel::<Batch<T>>(1);
     let rest = ReceiverStream::new(batches)
         .chain(stream::iter([vec![Err(crate::status::stopping())]]))
         .take_while(|batch| std::future::ready(!batch.is_empty()))
         .flat_map(stream::iter);
-    (responses, stream::iter([Ok(first)]).chain(rest).boxed())
+    (responses, stream::iter(first.map(Ok)).chain(rest).boxed())
 }
 
 pub async fn end<T>(responses: Responses<T>, outcome: Result<(), Status>) {

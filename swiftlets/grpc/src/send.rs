@@ -6,28 +6,33 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use apus_kernel::Size;
-use apus_kernel::services::{Position, Sender, Store};
+use apus_kernel::services::{Commit, Origin, Position, Sender, WhenFull};
 use apus_message::{Address, Message, Timestamp};
-use apus_proto::client::{Blocked, Confirmed, SendRequest, SendResponse, send_request, send_response};
+use apus_proto::client::{
+    Blocked, Confirmed, OpenSender, SendRequest, SendResponse, SenderOpened, send_request, send_response,
+};
 use futures_util::StreamExt;
-use tokio_util::sync::CancellationToken;
-use tonic::{Code, Status, Streaming};
+use tonic::{Status, Streaming};
 
-use crate::message_id::IdSequence;
-use crate::responses::{self, Responses};
-use crate::{mapping, status};
+use crate::client_ids::HeldId;
+use crate::connection::Caller;
+use crate::mapping::Mapper;
+use crate::messaging::Shared;
+use crate::responses::{self, ResponseStream, Responses};
+use crate::resumable::Token;
+use crate::status;
 
 const BATCH_MESSAGES: usize = 1024;
 const BATCH_BYTES: u64 = 256 * 1024;
 
-pub struct SendCall {
+struct SendCall {
     requests: Streaming<SendRequest>,
     address: Address,
     sender: Box<dyn Sender>,
-    store: Arc<dyn Store>,
-    max_message_size: Size,
-    ids: IdSequence,
+    shared: Arc<Shared>,
+    mapper: Mapper,
+    _client_id: Option<HeldId>,
+    token: Option<Token>,
     batch: VecDeque<Message>,
     taken: u64,
     /// For each commit: the position to wait for, and how many messages are confirmed by then.
@@ -42,33 +47,51 @@ pub struct SendCall {
     ending: Option<Result<(), Status>>,
 }
 
-impl SendCall {
-    pub fn new(
-        requests: Streaming<SendRequest>,
-        address: Address,
-        sender: Box<dyn Sender>,
-        store: Arc<dyn Store>,
-        max_message_size: Size,
-    ) -> Self {
-        Self {
-            requests,
-            address,
-            sender,
-            store,
-            max_message_size,
-            ids: IdSequence::default(),
-            batch: VecDeque::new(),
-            taken: 0,
-            unsynced: VecDeque::new(),
-            confirmed: 0,
-            reported: 0,
-            blocked: None,
-            blocked_at: None,
-            ending: None,
-        }
-    }
+pub async fn open(
+    shared: &Arc<Shared>,
+    caller: &Caller,
+    mapper: Mapper,
+    open: OpenSender,
+    requests: Streaming<SendRequest>,
+) -> Result<ResponseStream<SendResponse>, Status> {
+    let address = status::parse_address(&open.address)?;
+    let sender = shared.queues.sender(&address, Origin::Local, WhenFull::Wait);
+    let mut sender = caller.opened("producer", &address, sender)?;
+    // First, since the call that it takes over from may hold the client id.
+    let token = shared.tokens.take(open.resumable).await?;
+    let client_id = caller.client_ids.hold(&open.client_id)?;
+    client_id.iter().for_each(|id| sender.set_client_id(id.as_str()));
 
-    pub async fn run(mut self, responses: Responses<SendResponse>, stopping: CancellationToken) {
+    let opened = send_response::Kind::Opened(SenderOpened {
+        max_message_bytes: shared.max_message_size.0,
+        earlier_messages: token.as_ref().map_or(0, Token::count),
+    });
+    let (responses, stream) = responses::channel(Some(SendResponse { kind: Some(opened) }));
+    let replaced = token.as_ref().map(Token::replaced).unwrap_or_default();
+    let call = SendCall {
+        requests,
+        address,
+        sender,
+        shared: shared.clone(),
+        mapper,
+        _client_id: client_id,
+        token,
+        batch: VecDeque::new(),
+        taken: 0,
+        unsynced: VecDeque::new(),
+        confirmed: 0,
+        reported: 0,
+        blocked: None,
+        blocked_at: None,
+        ending: None,
+    };
+    shared.spawn_until(replaced, call.run(responses));
+    Ok(stream)
+}
+
+impl SendCall {
+    async fn run(mut self, responses: Responses<SendResponse>) {
+        let stopping = self.shared.context.stopping().clone();
         let mut stopped = false;
         while self.has_news() || !self.is_done() {
             tokio::select! {
@@ -83,7 +106,9 @@ impl SendCall {
                 () = poll_fn(|cx| self.poll_progress(cx)) => tokio::task::coop::consume_budget().await,
             }
         }
-        responses::end(responses, self.ending.expect("the call is done")).await;
+        let ending = self.ending.take().expect("the call is done");
+        drop(self);
+        responses::end(responses, ending).await;
     }
 
     fn is_done(&self) -> bool {
@@ -122,36 +147,43 @@ impl SendCall {
         let mut bytes = 0;
         while self.ending.is_none() && self.batch.len() < BATCH_MESSAGES && bytes < BATCH_BYTES {
             let Poll::Ready(request) = self.requests.poll_next_unpin(cx) else { break };
-            match request.map(|request| self.decode(request, now)) {
-                Some(Ok(message)) => {
+            match request.map_or(Ok(None), |request| self.decode(request, now)) {
+                Ok(Some(message)) => {
                     bytes += message.size();
                     self.batch.push_back(message);
                 }
-                Some(Err(status)) => self.ending = Some(Err(status)),
-                None => self.ending = Some(Ok(())),
+                Ok(None) => self.ending = Some(Ok(())),
+                Err(status) => self.ending = Some(Err(status)),
             }
         }
         self.ending.is_some() || !self.batch.is_empty()
     }
 
-    fn decode(&mut self, request: Result<SendRequest, Status>, now: Timestamp) -> Result<Message, Status> {
-        let limit = self.max_message_size;
-        let request = request.map_err(|status| match status.code() {
-            Code::OutOfRange => {
-                Status::out_of_range(format!("a message is larger than `max-message-size` ({limit})"))
-            }
-            _ => status,
-        })?;
+    /// `None` if the client has finished.
+    fn decode(
+        &mut self,
+        request: Result<SendRequest, Status>,
+        now: Timestamp,
+    ) -> Result<Option<Message>, Status> {
+        let request = request.map_err(|status| status::unreadable(status, self.shared.max_message_size))?;
         match request.kind.ok_or_else(status::unknown_request)? {
-            send_request::Kind::Message(message) => {
-                mapping::from_client(message, &self.address, &mut self.ids, now)
+            send_request::Kind::Message(message) => self.mapper.hold(message, &self.address, now).map(Some),
+            send_request::Kind::Finish(_) => {
+                self.token.take().into_iter().for_each(Token::forget);
+                Ok(None)
             }
             send_request::Kind::Open(_) => Err(status::not_opened()),
         }
     }
 
     fn offer_batch(&mut self, cx: &mut Context<'_>) -> bool {
-        match self.sender.poll_send(cx, &mut self.batch) {
+        let mut count_in = |taken: usize, commit: &mut Commit| {
+            if let Some(token) = &mut self.token {
+                commit.push(token.record(taken as u64));
+                token.advance(taken as u64);
+            }
+        };
+        match self.sender.poll_send_with(cx, &mut self.batch, &mut count_in) {
             Poll::Ready(Ok(accepted)) => {
                 self.taken += accepted.count as u64;
                 self.blocked = None;
@@ -174,7 +206,7 @@ impl SendCall {
     fn confirm(&mut self, cx: &mut Context<'_>) -> bool {
         let waiting = self.unsynced.len();
         while let Some(&(position, count)) = self.unsynced.front() {
-            match self.store.poll_durable(cx, position) {
+            match self.shared.store.poll_durable(cx, position) {
                 Poll::Pending => break,
                 Poll::Ready(Ok(())) => {
                     self.confirmed = count;

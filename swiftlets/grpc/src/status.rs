@@ -1,8 +1,11 @@
 //! The gRPC status for each way in which a call can fail.
 
-use apus_kernel::services::{Refusal, StoreError};
-use apus_message::Address;
+use apus_kernel::Size;
+use apus_kernel::services::{Refusal, StoreError, Taken};
+use apus_message::{Address, Selector};
 use tonic::{Code, Status};
+
+const EVICTED: &str = "this subscriber fell too far behind, and its topic has `slow-subscriber: disconnect`";
 
 pub fn refused(refusal: Refusal) -> Status {
     let code = match &refusal {
@@ -42,4 +45,29 @@ pub fn unknown_request() -> Status {
 
 pub fn parse_address(text: &str) -> Result<Address, Status> {
     text.parse().map_err(|error| refused(Refusal::InvalidName(error)))
+}
+
+pub fn parse_selector(text: &str) -> Result<Option<Selector>, Status> {
+    Selector::parse(text).map_err(|error| Status::invalid_argument(error.to_string()))
+}
+
+/// Names the setting behind tonic's limit on the size of a request.
+pub fn unreadable(status: Status, max_message_size: Size) -> Status {
+    match status.code() {
+        Code::OutOfRange => {
+            Status::out_of_range(format!("a message is larger than `max-message-size` ({max_message_size})"))
+        }
+        _ => status,
+    }
+}
+
+/// Whether there are deliveries, or why there will be no more.
+pub fn has_deliveries(taken: Taken) -> Result<bool, Status> {
+    match taken {
+        Taken::Some => Ok(true),
+        Taken::Nothing => Ok(false),
+        Taken::Closed => Err(Status::not_found("the queue has been deleted")),
+        Taken::Evicted => Err(Status::resource_exhausted(EVICTED)),
+        Taken::Refused(refusal) => Err(refused(refusal)),
+    }
 }

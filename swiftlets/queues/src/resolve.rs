@@ -58,18 +58,21 @@ impl Manager {
         let auto_create = self.router.read().auto_create;
         let is_temporary = name.starts_with(QueueName::TEMPORARY_PREFIX);
         let queue = name.parse().ok().filter(|_| may_be_queue && !QueueName::is_reserved(&name));
-        // A temporary topic lives on one router, and is addressed like a queue there.
-        let may_be_topic = is_temporary || (kind != Some(Kind::Queue) && router.is_none());
+        let is_ad_hoc = self.router.read().is_ad_hoc_topic(&name);
+        // Replies reach a temporary or ad-hoc topic by its router's name, like a queue there.
+        let is_reply = is_ad_hoc && router.is_some();
+        let may_be_topic = is_temporary || is_reply || (kind != Some(Kind::Queue) && router.is_none());
         if let Some(topics) = hooks.topics.filter(|_| may_be_topic) {
             let topic: TopicPattern = name.parse()?;
             // What another router publishes is for whoever was allowed to subscribe here.
-            let is_implied =
-                origin == Origin::Routed || (auto_create && (!may_be_queue || topic.has_wildcard()));
+            let is_implied = origin == Origin::Routed
+                || is_ad_hoc
+                || (auto_create && (!may_be_queue || topic.has_wildcard()));
             let is_queue_first = queue.as_ref().is_some_and(|queue| self.is_permitted(queue));
             if !is_queue_first
                 && (topics.is_declared(&topic) || (is_implied && !QueueName::is_reserved(&name)))
             {
-                return Ok(Destination::Topic { global: topics.is_global(&topic), topic });
+                return Ok(Destination::Topic { global: is_reply || topics.is_global(&topic), topic });
             }
         }
         if let Some(queue) = queue.filter(|queue| auto_create || self.is_permitted(queue)) {

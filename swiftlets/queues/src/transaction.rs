@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use apus_kernel::Size;
 use apus_kernel::services::{
-    Held, Origin, Outcome, Position, Principal, Refusal, StagedBody, StoreError, Transaction,
+    Change, Commit, Held, Origin, Outcome, Position, Principal, Refusal, StagedBody, StoreError, Transaction,
 };
 use apus_message::{Address, Message};
 
@@ -42,6 +42,7 @@ pub(crate) struct LocalTransaction {
     settlements: Vec<(HeldDeliveries, Outcome)>,
     /// Other routers' deliveries, which are settled after the commit.
     remote: Vec<(Box<dyn Held>, Outcome)>,
+    records: Commit,
     operations: usize,
     bytes: u64,
     refusal: Option<Refusal>,
@@ -56,6 +57,7 @@ impl LocalTransaction {
             principal,
             errand,
             remote,
+            records: Commit::new(),
             client_id: client_id.map(Into::into),
             destinations,
             routes,
@@ -142,6 +144,10 @@ impl Transaction for LocalTransaction {
         }
     }
 
+    fn include(&mut self, record: Change) {
+        self.records.push(record);
+    }
+
     fn abandon(self: Box<Self>) {
         self.settlements.into_iter().for_each(|(held, _)| Box::new(held).abandon());
         self.remote.into_iter().for_each(|(held, _)| held.abandon());
@@ -172,7 +178,8 @@ impl Transaction for LocalTransaction {
                 route.check_copies(&send.message)?;
                 plan.add(route, send.message.clone(), send.staged.clone());
             }
-            match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut |_, _| {}) {
+            let mut add_records = |_, commit: &mut Commit| commit.append(&mut self.records);
+            match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut add_records) {
                 Ok(accepted) => {
                     self.sends = Vec::new();
                     self.remote

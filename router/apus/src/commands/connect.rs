@@ -18,6 +18,7 @@ impl Connect {
         Client::new(self.url.clone()).on_notice(move |notice| match notice {
             Notice::Blocked(reason) => told_of_waiting.call_once(|| note(format!("waiting: {reason}"))),
             Notice::Reconnecting(cause) => note(format!("{cause}; reconnecting")),
+            Notice::Resumed => note("reconnected"),
             Notice::Reconnected => {
                 note("reconnected; a queue may repeat messages, and a topic may have skipped some")
             }

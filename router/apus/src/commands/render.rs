@@ -36,12 +36,14 @@ fn body(delivery: &Delivery) -> Vec<u8> {
         Some(Body::Text(text)) => text.clone().into(),
         Some(Body::Bytes(bytes)) => bytes.to_vec(),
         Some(Body::Amqp(encoded)) => BASE64_STANDARD.encode(encoded).into(),
+        Some(Body::Object(bytes) | Body::Untyped(bytes)) => bytes.to_vec(),
+        Some(structured @ (Body::Map(_) | Body::Stream(_))) => typed_body(structured).1.to_string().into(),
     }
 }
 
 #[derive(Serialize)]
 struct Record<'a> {
-    body: Option<String>,
+    body: Option<Value>,
     body_type: Option<&'static str>,
     properties: BTreeMap<&'a str, Value>,
     redelivered: bool,
@@ -63,11 +65,7 @@ struct Record<'a> {
 impl<'a> Record<'a> {
     fn of(delivery: &'a Delivery) -> Self {
         let message = &delivery.message;
-        let body = message.body.as_ref().map(|body| match body {
-            Body::Text(text) => ("text", text.clone()),
-            Body::Bytes(bytes) => ("bytes", BASE64_STANDARD.encode(bytes)),
-            Body::Amqp(encoded) => ("amqp", BASE64_STANDARD.encode(encoded)),
-        });
+        let body = message.body.as_ref().map(typed_body);
         let (body_type, body) = body.unzip();
         Self {
             body,
@@ -95,11 +93,22 @@ impl<'a> Record<'a> {
     }
 }
 
+fn typed_body(body: &Body) -> (&'static str, Value) {
+    match body {
+        Body::Text(text) => ("text", json!(text)),
+        Body::Bytes(bytes) | Body::Untyped(bytes) => ("bytes", json!(BASE64_STANDARD.encode(bytes))),
+        Body::Object(bytes) => ("object", json!(BASE64_STANDARD.encode(bytes))),
+        Body::Amqp(encoded) => ("amqp", json!(BASE64_STANDARD.encode(encoded))),
+        Body::Map(map) => ("map", map.entries.iter().map(|(name, value)| (name, property(value))).collect()),
+        Body::Stream(stream) => ("stream", stream.items.iter().map(property).collect()),
+    }
+}
+
 /// What JSON has no type for becomes an object that names the type.
 fn property(value: &PropertyValue) -> Value {
     let Some(kind) = &value.kind else { return Value::Null };
     match kind {
-        PropertyKind::String(text) => json!(text),
+        PropertyKind::String(text) | PropertyKind::Char(text) => json!(text),
         PropertyKind::Boolean(truth) => json!(truth),
         PropertyKind::Byte(number) | PropertyKind::Short(number) | PropertyKind::Int(number) => json!(number),
         PropertyKind::Long(number) => json!(number),

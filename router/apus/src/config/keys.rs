@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use apus_kernel::{Size, TlsSettings};
-use apus_message::RouterName;
+use apus_message::{QueueName, RouterName};
 use apus_swiftlet_amqp::AmqpSettings;
 use apus_swiftlet_auth::AuthSettings;
 use apus_swiftlet_bridge::BridgesSettings;
@@ -33,6 +33,8 @@ pub struct Keys {
     pub max_message_size: Size,
     #[serde(default = "default_duplicate_window")]
     pub duplicate_window: u32,
+    #[serde(default)]
+    pub ad_hoc_topic_prefixes: Vec<QueueName>,
     #[serde(default)]
     pub tls: TlsSettings,
     #[serde(default)]

@@ -92,6 +92,7 @@ impl Config {
             global: keys.global,
             max_message_size: keys.max_message_size,
             duplicate_window: keys.duplicate_window,
+            ad_hoc_topic_prefixes: keys.ad_hoc_topic_prefixes,
             allow_anonymous: keys.auth.permits_exposure(),
         })
         .with(Some(self.tls.clone()))

@@ -54,6 +54,9 @@ fn every_header_and_property_type_comes_back_as_it_was_sent() {
         content_type: Some("image/png".into()),
         group_id: Some("till".into()),
         group_sequence: Some(2),
+        delivery_count: 1,
+        delivery_time_ms: Some(2000),
+        user_id: Some("ann".into()),
         properties: kinds
             .enumerate()
             .map(|(index, kind)| (format!("p{index}"), PropertyValue { kind }))

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use apus_message::{Address, Message};
 
-use crate::services::{Commit, Held, Outcome, Position, Refusal};
+use crate::services::{Change, Commit, Held, Outcome, Position, Refusal};
 
 /// Where a sender's messages come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,12 +75,15 @@ pub trait Transaction: Send {
     /// Past the limit on a transaction's size, the commit fails.
     fn settle(&mut self, deliveries: Box<dyn Held>, outcome: Outcome);
 
+    /// Adds a keyed record of the caller's own to the commit.
+    fn include(&mut self, record: Change);
+
     /// Rolls back for a client that has gone, settling as `Abandoned` rather than `Failed`. Call it before
     /// that client's consumers end, so that the loss counts against one message and not two.
     fn abandon(self: Box<Self>);
 
     /// Gives the position at which the commit may be confirmed. It never waits for a full queue. After
-    /// an error nothing has happened, and the transaction is good only for dropping.
+    /// an error nothing has happened. If a queue or the disk was full, it may be polled again later.
     fn poll_commit(&mut self, cx: &mut Context<'_>) -> Poll<Result<Position, Refusal>>;
 }
 

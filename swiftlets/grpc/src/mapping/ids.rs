@@ -5,6 +5,7 @@ use apus_message::MessageId;
 use uuid::Uuid;
 
 const TYPED: &str = "ID:AMQP_";
+const MARKS: [&str; 5] = ["ULONG:", "UUID:", "BINARY:", "STRING:", "NO_PREFIX:"];
 
 /// Makes ids that no other sender makes, without drawing a random number for each.
 pub struct IdSequence {
@@ -19,9 +20,9 @@ impl Default for IdSequence {
 }
 
 impl IdSequence {
-    pub fn next(&mut self) -> MessageId {
+    pub fn next(&mut self) -> String {
         self.last += 1;
-        MessageId::String(format!("{}:{}", self.prefix, self.last))
+        format!("{}:{}", self.prefix, self.last)
     }
 }
 
@@ -30,9 +31,18 @@ pub fn to_text(id: MessageId) -> String {
         MessageId::Ulong(_) => format!("{TYPED}ULONG:{id}"),
         MessageId::Uuid(_) => format!("{TYPED}UUID:{id}"),
         MessageId::Binary(bytes) => format!("{TYPED}BINARY:{bytes:X}"),
-        MessageId::String(text) if typed(&text).is_some() => format!("{TYPED}STRING:{text}"),
+        MessageId::String(text) if is_marked(&text) => format!("{TYPED}STRING:{text}"),
         MessageId::String(text) => text,
     }
+}
+
+/// A JMSMessageID always begins with `ID:`.
+pub fn as_jms_message_id(text: &str) -> String {
+    if text.starts_with("ID:") { text.into() } else { format!("{TYPED}NO_PREFIX:{text}") }
+}
+
+fn is_marked(text: &str) -> bool {
+    text.strip_prefix(TYPED).is_some_and(|rest| MARKS.iter().any(|mark| rest.starts_with(mark)))
 }
 
 pub fn from_text(text: String) -> MessageId {
@@ -47,7 +57,7 @@ fn typed(text: &str) -> Option<MessageId> {
             let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
             MessageId::Binary((0..hex.len()).step_by(2).map(byte).collect::<Option<_>>()?)
         }
-        ("STRING", text) => MessageId::String(text.into()),
+        ("STRING" | "NO_PREFIX", text) => MessageId::String(text.into()),
         _ => return None,
     })
 }
@@ -65,10 +75,12 @@ mod tests {
             (MessageId::Binary(vec![0, 0xfe].into()), "ID:AMQP_BINARY:00FE"),
             (string("order-17"), "order-17"),
             (string("ID:AMQP_ULONG:7"), "ID:AMQP_STRING:ID:AMQP_ULONG:7"),
-            (string("ID:AMQP_BINARY:0é"), "ID:AMQP_BINARY:0é"),
+            (string("ID:AMQP_BINARY:0é"), "ID:AMQP_STRING:ID:AMQP_BINARY:0é"),
         ] {
             assert_eq!(to_text(id.clone()), text);
             assert_eq!(from_text(text.into()), id);
+            assert_eq!(from_text(as_jms_message_id(text)), id);
         }
+        assert_eq!(from_text("ID:AMQP_BINARY:0é".into()), string("ID:AMQP_BINARY:0é"));
     }
 }

@@ -1,11 +1,9 @@
-//! Keeps JMS client ids unique. In AMQP that is a connection that asks to be its container's only one.
+//! Keeps JMS client ids unique among the connections of all listeners.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-
-pub const SOLE_CONNECTION: &str = "sole-connection-for-container";
 
 struct Holders {
     count: usize,

@@ -1,0 +1,62 @@
+//! One `Browse` call.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use apus_kernel::services::{Consumer, ConsumerOptions, Delivery};
+use apus_message::Kind;
+use apus_proto::client::{BrowseRequest, BrowseResponse};
+use tonic::Status;
+
+use crate::connection::Caller;
+use crate::messaging::Shared;
+use crate::responses::{self, ResponseStream, Responses};
+use crate::{mapping, status};
+
+const MESSAGES_PER_TURN: u32 = 1024;
+
+pub fn open(
+    shared: &Arc<Shared>,
+    caller: &Caller,
+    request: BrowseRequest,
+) -> Result<ResponseStream<BrowseResponse>, Status> {
+    let address = status::parse_address(&request.address)?.or_kind(Some(Kind::Queue));
+    if address.kind == Some(Kind::Topic) {
+        return Err(Status::invalid_argument(format!(
+            "`{address}` holds no messages; only a queue can be browsed"
+        )));
+    }
+    let selector = status::parse_selector(&request.selector)?;
+    let options = ConsumerOptions { selector, browse: true, ..ConsumerOptions::default() };
+    let browser = caller.opened("browser", &address, shared.queues.consumer(&address, &options))?;
+
+    let (responses, stream) = responses::channel(None);
+    shared.spawn_until(shared.context.stopping().clone(), async move {
+        let ending = tokio::select! {
+            biased;
+            () = responses.closed() => return,
+            ending = copy_all(browser, &responses, request.headers_as_properties) => ending,
+        };
+        responses::end(responses, ending).await;
+    });
+    Ok(stream)
+}
+
+async fn copy_all(
+    mut browser: Box<dyn Consumer>,
+    responses: &Responses<BrowseResponse>,
+    headers_as_properties: bool,
+) -> Result<(), Status> {
+    let mut deliveries = Vec::new();
+    while let Ok(place) = responses.reserve().await {
+        browser.set_credit(MESSAGES_PER_TURN);
+        if !status::has_deliveries(poll_fn(|cx| browser.poll_take(cx, &mut deliveries)).await)? {
+            break;
+        }
+        let copy = |Delivery { message, .. }| {
+            Ok(BrowseResponse { message: Some(mapping::to_client(&message, headers_as_properties)) })
+        };
+        place.send(deliveries.drain(..).map(copy).collect());
+    }
+    Ok(())
+}
