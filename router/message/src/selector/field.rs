@@ -21,6 +21,8 @@ const CREATION_TIME_FIELD: usize = 9;
 const GROUP_ID_FIELD: usize = 10;
 const GROUP_SEQUENCE_FIELD: usize = 11;
 
+/// How IBM MQ's filters name a property.
+pub const RFH2_PREFIX: &str = "Root.MQRFH2.usr.";
 const MAX_JMS_PRIORITY: u8 = 9;
 /// What Qpid JMS puts after `ID:` to mark an id that it has rewritten.
 const ID_MARKS: [&str; 5] = ["AMQP_STRING:", "AMQP_UUID:", "AMQP_ULONG:", "AMQP_BINARY:", "AMQP_NO_PREFIX:"];
@@ -56,7 +58,7 @@ impl Field {
             "JMSXGroupID" => Self::GroupId,
             "JMSXGroupSeq" => Self::GroupSequence,
             "JMSXUserID" => Self::UserId,
-            _ => Self::Application(name.into()),
+            _ => Self::Application(name.strip_prefix(RFH2_PREFIX).unwrap_or(name).into()),
         }
     }
 

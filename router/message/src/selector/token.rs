@@ -7,6 +7,7 @@ use winnow::error::EmptyError;
 use winnow::token::{one_of, take_till, take_until, take_while};
 
 use super::SelectorError;
+use super::field::RFH2_PREFIX;
 
 type Lexed<T> = Result<T, EmptyError>;
 
@@ -99,7 +100,9 @@ fn quoted<'a>(quote: char) -> impl Parser<&'a str, (), EmptyError> {
 
 fn word(input: &mut &str) -> Lexed<Kind> {
     let continues = |character| starts_name(character) || unicode_ident::is_xid_continue(character);
-    let word = (one_of(starts_name), take_while(0.., continues)).take().parse_next(input)?;
+    let name = || (one_of(starts_name), take_while(0.., continues)).void();
+    let in_rfh2 = (RFH2_PREFIX, name(), repeat(0.., ('.', name()).void()).map(|()| ())).void();
+    let word = alt((in_rfh2, name())).take().parse_next(input)?;
     let is_keyword = KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word));
     Ok(if is_keyword { Kind::Fixed } else { Kind::Name })
 }
