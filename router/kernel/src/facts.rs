@@ -73,3 +73,8 @@ fact!(
     /// The listener of a configuration section (`amqp`, `grpc`, `routing`) has its port.
     ListenerBound { section: String, address: SocketAddr }
 );
+
+fact!(
+    /// Something that makes the router refuse work until it is retracted, such as a full disk.
+    Trouble { subject: String, cause: String }
+);
