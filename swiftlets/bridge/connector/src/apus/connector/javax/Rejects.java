@@ -1,0 +1,65 @@
+package apus.connector.javax;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.stream.Collectors;
+
+/**
+ * Keeps the messages that one consumer has rolled back from blocking the rest, as a provider offers
+ * them again at once and before all others.
+ *
+ * <p>On a queue, the selector leaves a message out until the router's pause for it is over. Changing the
+ * selector of a subscription would empty it, so there a message is rolled back a few times in a row, for
+ * the provider's redelivery limit to remove it. If it still comes back, it is passed over.
+ */
+final class Rejects {
+    private static final int MAX_LEFT_OUT = 100;
+    private static final int ROLLBACKS_IN_A_ROW = 12;
+
+    private final boolean isSubscription;
+    /** The provider's message ids, by delivery. */
+    private final Map<Long, String> leftOut = new HashMap<>();
+    private String stubborn;
+    private int rollbacks;
+
+    Rejects(boolean isSubscription) {
+        this.isSubscription = isSubscription;
+    }
+
+    /** The id of a message that has none is empty. */
+    void add(long delivery, String id) {
+        if (!isSubscription && !id.isEmpty()) {
+            leftOut.put(delivery, id);
+        } else {
+            rollbacks = id.equals(stubborn) ? rollbacks + 1 : 1;
+            stubborn = id;
+        }
+    }
+
+    /** Returns whether the selector has changed. */
+    boolean release(long delivery) {
+        return leftOut.remove(delivery) != null;
+    }
+
+    boolean isFull() {
+        return leftOut.size() >= MAX_LEFT_OUT;
+    }
+
+    /** The router knows of this message already. */
+    boolean isRepeat(String id) {
+        return id.equals(stubborn);
+    }
+
+    boolean mustPassOver() {
+        return rollbacks > ROLLBACKS_IN_A_ROW;
+    }
+
+    String narrow(String selector) {
+        if (leftOut.isEmpty()) {
+            return selector;
+        }
+        String ids = leftOut.values().stream().map(id -> "'" + id.replace("'", "''") + "'").collect(Collectors.joining(","));
+        String others = "(JMSMessageID IS NULL OR JMSMessageID NOT IN (" + ids + "))";
+        return selector == null ? others : "(" + selector + ") AND " + others;
+    }
+}
