@@ -4,6 +4,9 @@ MVN := mvn --batch-mode --no-transfer-progress
 JAVA_OUT := target/java
 PROVIDER := swiftlets/jndi/provider
 PROVIDER_JAR := $(JAVA_OUT)/provider/apus-jndi.jar
+CONNECTOR := swiftlets/bridge/connector
+CONNECTOR_OUT := $(JAVA_OUT)/connector
+CONNECTOR_JAR := $(CONNECTOR_OUT)/apus-connector.jar
 JMS_SOURCES := $(wildcard tests/java/src/apus/tests/*.java)
 JMS_PROGRAMS := $(JAVA_OUT)/jakarta/compiled $(JAVA_OUT)/javax/compiled
 BROKERS := target/brokers
@@ -16,7 +19,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
-.PHONY: help demo test test-rust test-java test-e2e lint provider bench c-tools java-tools python-tools ldap-tools
+.PHONY: help demo test test-rust test-java test-e2e test-rabbitmq lint provider connector bench c-tools java-tools python-tools ldap-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
 .NOTPARALLEL:
@@ -24,8 +27,10 @@ export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 help:
 	@echo 'make demo       show three routers storing and forwarding; KEEP=1 leaves them running'
 	@echo 'make test       run every test: test-rust, test-java and test-e2e (PYTEST_ARGS="-k story")'
+	@echo 'make test-rabbitmq   test foreign bridges against RabbitMQ, which micromamba installs'
 	@echo 'make lint       check the Rust, Java and Python sources'
 	@echo 'make provider   build the JNDI provider jar for Java applications'
+	@echo 'make connector  build the jar that bridges with `driver: jms` need, and put it beside the binaries'
 	@echo 'make bench      measure throughput on a release build'
 
 demo: c-tools
@@ -41,12 +46,16 @@ test-java: java-tools
 	$(MVN) --file $(PROVIDER) test
 
 # Building all targets, not only `apus`, reuses what `cargo test` has compiled.
-test-e2e: c-tools ldap-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_BROKERS) $(VENV)/installed
+test-e2e: c-tools ldap-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_BROKERS) $(VENV)/installed
 	cargo build --workspace --all-targets --locked
 	$(VENV)/bin/pytest tests/e2e --numprocesses $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
+test-rabbitmq: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(BROKERS)/rabbitmq/installed $(VENV)/installed
+	cargo build --workspace --all-targets --locked
+	$(VENV)/bin/pytest tests/e2e/foreign --brokers rabbitmq $(PYTEST_ARGS)
+
 # Java is always compiled with -Xlint:all -Werror, so building it is its lint.
-lint: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
+lint: c-tools $(PROVIDER_JAR) $(CONNECTOR_JAR) $(JMS_PROGRAMS) $(VENV)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	$(VENV)/bin/ruff check tests
@@ -54,6 +63,9 @@ lint: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
 
 provider: $(PROVIDER_JAR)
 	@echo 'The JNDI provider is $(abspath $(PROVIDER_JAR))'
+
+connector: target/debug/apus-connector.jar target/release/apus-connector.jar
+	@echo 'The connector is $(abspath $(CONNECTOR_JAR))'
 
 bench: c-tools
 	cargo build --release --locked -p apus -p apus-tests
@@ -64,6 +76,24 @@ c-tools java-tools python-tools ldap-tools:
 
 $(PROVIDER_JAR): $(PROVIDER)/pom.xml $(shell find $(PROVIDER)/src) | java-tools
 	$(MVN) --quiet --file $(PROVIDER) package -DskipTests
+
+$(CONNECTOR_OUT)/fetched: $(CONNECTOR)/pom.xml | java-tools
+	rm -rf $(@D)/lib
+	$(MVN) --quiet --file $< dependency:copy-dependencies -DoutputDirectory=$(abspath $(@D))/lib
+	touch $@
+
+# One jar serves both lines of JMS: the package `jakarta` is made from the package `javax`.
+$(CONNECTOR_JAR): $(CONNECTOR_OUT)/fetched $(shell find $(CONNECTOR)/src)
+	rm -rf $(@D)/jakarta $(@D)/classes
+	cp -r $(CONNECTOR)/src/apus/connector/javax $(@D)/jakarta
+	sed -i 's/javax/jakarta/g' $(@D)/jakarta/*.java
+	javac --release 11 -encoding UTF-8 -Xlint:all -Werror -cp '$(@D)/lib/*' -d $(@D)/classes \
+		$(filter %.java,$^) $(@D)/jakarta/*.java
+	jar --create --file $@ -C $(@D)/classes .
+
+target/debug/apus-connector.jar target/release/apus-connector.jar: $(CONNECTOR_JAR)
+	mkdir -p $(@D)
+	cp $< $@
 
 .PRECIOUS: $(JAVA_OUT)/%/fetched
 $(JAVA_OUT)/%/fetched: tests/java/pom.xml | java-tools

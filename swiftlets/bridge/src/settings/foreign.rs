@@ -85,6 +85,9 @@ pub struct ForeignBridge {
     pub java: Option<FilePath>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub java_options: Vec<String>,
+    /// The helper's jar, if it is not beside the binary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connector: Option<FilePath>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub classpath: Vec<FilePath>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -125,7 +128,7 @@ impl ForeignBridge {
     /// Makes relative paths start at `base`. A `java` without a directory is looked for on the `PATH`.
     pub fn anchor_paths(&mut self, base: &Path) {
         let java = self.java.as_mut().filter(|java| java.0.components().count() > 1);
-        let files = [self.ca.as_mut(), self.cert.as_mut(), self.key.as_mut(), java];
+        let files = [self.ca.as_mut(), self.cert.as_mut(), self.key.as_mut(), self.connector.as_mut(), java];
         for path in files.into_iter().flatten().chain(&mut self.classpath) {
             path.0 = base.join(&path.0);
         }
@@ -158,9 +161,10 @@ impl ForeignBridge {
 }
 
 const AMQP_KEYS: [&str; 7] = ["url", "destination", "profile", "virtual-host", "ca", "cert", "key"];
-const JMS_KEYS: [&str; 10] = [
+const JMS_KEYS: [&str; 11] = [
     "java",
     "java-options",
+    "connector",
     "classpath",
     "jndi-factory",
     "jndi-url",

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,7 @@ pub enum JmsMode {
 pub struct JmsSettings {
     pub java: Option<PathBuf>,
     pub java_options: Vec<String>,
+    pub connector: Option<PathBuf>,
     pub classpath: Vec<PathBuf>,
     pub jndi_factory: Option<String>,
     pub jndi_url: Option<String>,
@@ -32,6 +34,7 @@ pub struct JmsSettings {
     pub password: Option<Secret>,
     pub client_id: Option<String>,
     pub allowed_classes: Vec<String>,
+    pub timeout: Duration,
 }
 
 impl JmsSettings {
@@ -45,6 +48,7 @@ impl JmsSettings {
             jms_mode: required("jms", "jms-mode", keys.jms_mode)?,
             java: keys.java.clone().map(|path| path.0),
             java_options: keys.java_options.clone(),
+            connector: keys.connector.clone().map(|path| path.0),
             classpath: keys.classpath.iter().map(|path| path.0.clone()).collect(),
             jndi_factory: keys.jndi_factory.clone(),
             jndi_url: keys.jndi_url.clone(),
@@ -53,6 +57,7 @@ impl JmsSettings {
             password: keys.password.clone(),
             client_id: keys.client_id.clone(),
             allowed_classes: keys.allowed_classes.clone(),
+            timeout: keys.timeout(),
         })
     }
 }

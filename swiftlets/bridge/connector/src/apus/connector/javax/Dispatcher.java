@@ -62,7 +62,7 @@ public final class Dispatcher {
                 sending.execute(sender::work);
                 break;
             case "browse":
-                browsing.execute(() -> browsers.browse(request.number(0), request.text(1), request.number(2)));
+                browsing.execute(() -> browsers.browse(request.number(0), request.text(2), request.number(1)));
                 break;
             case "close-browser":
                 browsing.execute(() -> browsers.close(request.number(0)));
