@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use apus_proto::admin::admin_client::AdminClient;
 use apus_proto::admin::{
-    Connector, DropCount, ForgetRouterRequest, Lane, ListConnectorsRequest, ListDropsRequest,
-    ListLanesRequest, ListNamesRequest, ListNamesResponse, ListQueuesRequest, ListReplicationsRequest,
-    ListRoutersRequest, ListTracesRequest, Queue, RelocateQueueRequest, Replication, Router, SetTraceRequest,
-    Trace,
+    Connector, DropCount, ForgetRouterRequest, Interest, Lane, Link, ListConnectorsRequest, ListDropsRequest,
+    ListInterestRequest, ListLanesRequest, ListLinksRequest, ListNamesRequest, ListNamesResponse,
+    ListQueuesRequest, ListReplicationsRequest, ListRoutersRequest, ListSubscriptionsRequest,
+    ListTracesRequest, Queue, RelocateQueueRequest, Replication, Router, SetTraceRequest,
+    SubscriptionSummary, Trace,
 };
 use apus_proto::client::Temporary;
 use tonic::metadata::MetadataValue;
@@ -122,6 +123,18 @@ impl Client {
 
     pub async fn connectors(&self) -> Result<Vec<Connector>, Error> {
         Ok(self.answer(self.admin().list_connectors(ListConnectorsRequest {}).await)?.connectors)
+    }
+
+    pub async fn links(&self) -> Result<Vec<Link>, Error> {
+        Ok(self.answer(self.admin().list_links(ListLinksRequest {}).await)?.links)
+    }
+
+    pub async fn interest(&self) -> Result<Vec<Interest>, Error> {
+        Ok(self.answer(self.admin().list_interest(ListInterestRequest {}).await)?.interest)
+    }
+
+    pub async fn subscriptions(&self) -> Result<Vec<SubscriptionSummary>, Error> {
+        Ok(self.answer(self.admin().list_subscriptions(ListSubscriptionsRequest {}).await)?.subscriptions)
     }
 
     pub async fn lanes(&self) -> Result<Vec<Lane>, Error> {

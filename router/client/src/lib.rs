@@ -35,7 +35,8 @@ mod transactor;
 mod url;
 
 pub use apus_proto::admin::{
-    Connector, DropCount, Lane, ListNamesResponse, Name, Queue, Replication, Router, Trace,
+    Connector, DropCount, Interest, Lane, Link, ListNamesResponse, Name, Queue, Replication, Router,
+    SubscriptionSummary, Trace,
 };
 pub use apus_proto::client::message::Body;
 pub use apus_proto::client::property_value::Kind as PropertyKind;

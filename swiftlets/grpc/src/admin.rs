@@ -2,23 +2,24 @@
 
 use std::sync::Arc;
 
-use apus_kernel::services::{ForgetError, Naming, Queues, Relocation, Routes, Store, Traces};
+use apus_kernel::services::{ForgetError, Naming, Queues, Relocation, Routes, Store, Topics, Traces};
 use apus_kernel::{Context, DropReason, Space};
 use apus_message::RouterName;
 use apus_proto::admin::admin_server::Admin;
 use apus_proto::admin::{
     Connector, DropCount, ForgetRouterRequest, ForgetRouterResponse, Lane, ListConnectorsRequest,
-    ListConnectorsResponse, ListDropsRequest, ListDropsResponse, ListLanesRequest, ListLanesResponse,
-    ListNamesRequest, ListNamesResponse, ListQueuesRequest, ListQueuesResponse, ListReplicationsRequest,
-    ListReplicationsResponse, ListRoutersRequest, ListRoutersResponse, ListTracesRequest, ListTracesResponse,
-    Queue, RelocateQueueRequest, RelocateQueueResponse, Replication, Router, SetTraceRequest,
-    SetTraceResponse, Trace,
+    ListConnectorsResponse, ListDropsRequest, ListDropsResponse, ListInterestRequest, ListInterestResponse,
+    ListLanesRequest, ListLanesResponse, ListLinksRequest, ListLinksResponse, ListNamesRequest,
+    ListNamesResponse, ListQueuesRequest, ListQueuesResponse, ListReplicationsRequest,
+    ListReplicationsResponse, ListRoutersRequest, ListRoutersResponse, ListSubscriptionsRequest,
+    ListSubscriptionsResponse, ListTracesRequest, ListTracesResponse, Queue, RelocateQueueRequest,
+    RelocateQueueResponse, Replication, Router, SetTraceRequest, SetTraceResponse, Trace,
 };
 use futures_util::stream::{self, StreamExt};
 use tonic::{Request, Response, Status};
 
 use crate::responses::ResponseStream;
-use crate::{names, status};
+use crate::{federation, names, status};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -29,6 +30,7 @@ pub struct AdminApi {
     relocation: Arc<dyn Relocation>,
     routes: Arc<dyn Routes>,
     store: Arc<dyn Store>,
+    topics: Arc<dyn Topics>,
     traces: Arc<dyn Traces>,
 }
 
@@ -41,6 +43,7 @@ impl AdminApi {
             relocation: context.service(),
             routes: context.service(),
             store: context.service(),
+            topics: context.service(),
             traces: context.service(),
         }
     }
@@ -85,6 +88,24 @@ impl Admin for AdminApi {
             error: connector.error,
         });
         Ok(Response::new(ListConnectorsResponse { connectors: connectors.collect() }))
+    }
+
+    async fn list_links(&self, _: Request<ListLinksRequest>) -> Reply<ListLinksResponse> {
+        let links = self.routes.links().into_iter().map(federation::link).collect();
+        Ok(Response::new(ListLinksResponse { links }))
+    }
+
+    async fn list_interest(&self, _: Request<ListInterestRequest>) -> Reply<ListInterestResponse> {
+        let interest = self.routes.interest().into_iter().map(federation::interest).collect();
+        Ok(Response::new(ListInterestResponse { interest }))
+    }
+
+    async fn list_subscriptions(
+        &self,
+        _: Request<ListSubscriptionsRequest>,
+    ) -> Reply<ListSubscriptionsResponse> {
+        let subscriptions = self.topics.subscriptions().into_iter().map(federation::subscription).collect();
+        Ok(Response::new(ListSubscriptionsResponse { subscriptions }))
     }
 
     async fn list_lanes(&self, _: Request<ListLanesRequest>) -> Reply<ListLanesResponse> {

@@ -6,6 +6,7 @@ mod client_ids;
 mod connection;
 mod consume;
 mod consumers;
+mod federation;
 mod lookup;
 mod mapping;
 mod messaging;

@@ -4,11 +4,14 @@
 //! to it that each message arrives once and in order.
 
 mod channel;
+mod filtering;
+mod interest;
 mod known;
 mod lane;
 mod link;
 mod network;
 mod remote;
+mod rules;
 #[cfg(feature = "sabotage")]
 pub mod sabotage;
 mod service;
@@ -61,6 +64,7 @@ impl Swiftlet for RoutingSwiftlet {
             self.listener = Some(Listener::bind(context, &settings.router, "routing", address).await?);
         }
         let routing = Routing::recover(context, &self.settings)?;
+        routing.network.configure(&self.settings);
         context.service::<dyn Queues>().add_expander(routing.clone());
         context.service::<dyn Queues>().set_remote_queues(routing.remote.clone());
         context.provide::<dyn Routes>(routing.clone());
@@ -97,6 +101,7 @@ impl Swiftlet for RoutingSwiftlet {
         let Some(routing) = &self.routing else { return };
         self.settings = settings.section();
         routing.network.known.set_static(self.settings.static_routes.keys().cloned().collect());
+        routing.network.configure(&self.settings);
         routing.connectors.configure(routing, &self.settings.connectors, self.transport.as_ref());
     }
 }

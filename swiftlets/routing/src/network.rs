@@ -1,22 +1,22 @@
 //! The live links, and the current best path to each router. Lanes and links watch the result.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use apus_kernel::facts::{InterestChanged, Notice, RouteUp};
-use apus_kernel::services::{LOOKUP_TOPIC, Queues};
-use apus_kernel::{Context, Space};
+use apus_kernel::services::{LinkStatus, Queues};
+use apus_kernel::{BoxError, Context, Space};
 use apus_message::{NameError, RouterName};
 use apus_proto::route as wire;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::interest::{Audience, Interest};
 use crate::known::Known;
 use crate::link::Link;
+use crate::rules::LinkRules;
+use crate::settings::RoutingSettings;
 use crate::table::{LinkId, Route, Table};
-
-/// With more patterns than this a router asks for all topics, which keeps announcements small.
-const MAX_INTEREST: usize = 4096;
 
 #[derive(Clone)]
 pub(crate) struct Path {
@@ -27,8 +27,10 @@ pub(crate) struct Path {
 #[derive(Default)]
 pub(crate) struct View {
     pub paths: BTreeMap<RouterName, Path>,
-    /// What this router announces of itself, but for the path.
-    pub own: wire::Route,
+    pub rules: Arc<LinkRules>,
+    /// What this router announces of itself.
+    pub interest: Interest,
+    pub notices: Vec<wire::Notice>,
 }
 
 struct Links {
@@ -36,24 +38,57 @@ struct Links {
     live: BTreeMap<LinkId, Arc<Link>>,
 }
 
+impl Links {
+    fn announce(&self, routers: &[RouterName]) {
+        self.live.values().for_each(|link| link.news.add(routers));
+    }
+}
+
 pub(crate) struct Network {
     pub context: Context,
     pub known: Known,
+    pub audience: Arc<Audience>,
     pub view: watch::Sender<View>,
     queues: Arc<dyn Queues>,
     links: Mutex<Links>,
 }
 
 impl Network {
-    pub fn new(context: &Context, known: Known) -> Self {
+    pub fn recover(context: &Context, known: Known) -> Result<Self, BoxError> {
         let links = Mutex::new(Links { table: Table::new(context.router().clone()), live: BTreeMap::new() });
-        Self {
+        Ok(Self {
             context: context.clone(),
+            audience: Audience::recover(context, &known)?,
             known,
             view: watch::Sender::default(),
             queues: context.service(),
             links,
+        })
+    }
+
+    /// Takes effect on the live links, and ends none.
+    pub fn configure(&self, settings: &RoutingSettings) {
+        self.audience.configure(settings);
+        let mut links = self.links.lock();
+        if *self.view.borrow().rules == settings.links {
+            return;
         }
+        let rules = Arc::new(settings.links.clone());
+        self.view.send_modify(|view| view.rules = rules.clone());
+        links.live.values().for_each(|link| link.line.configure(&rules, &link.peer.name));
+        let changed = links.table.set_rules(rules);
+        self.choose_paths(&links, changed);
+        links.announce(&self.everyone());
+    }
+
+    fn everyone(&self) -> Vec<RouterName> {
+        self.view.borrow().paths.keys().chain([self.context.router()]).cloned().collect()
+    }
+
+    pub fn links(&self) -> Vec<LinkStatus> {
+        let mut links: Vec<_> = self.links.lock().live.values().map(|it| it.line.status(&it.peer)).collect();
+        links.sort_by_key(|link| (link.peer.clone(), !link.dialled_here, link.connector.clone()));
+        links
     }
 
     pub fn path(&self, router: &RouterName) -> Option<Path> {
@@ -64,19 +99,30 @@ impl Network {
         wire::Packet { passed: vec![self.context.router().to_string()], to: to.to_string(), kind: Some(kind) }
     }
 
-    pub fn set_interest(&self, interest: Vec<InterestChanged>) {
-        let interest: BTreeSet<String> = interest.into_iter().map(|fact| fact.pattern.into()).collect();
-        let interest = match interest.len() {
-            ..=MAX_INTEREST => interest.into_iter().collect(),
-            _ => vec![">".into(), LOOKUP_TOPIC.into()],
-        };
-        self.view.send_modify(|view| view.own.interest = interest);
+    pub fn set_interest(&self, facts: Vec<InterestChanged>) {
+        let revised = self.view.borrow().interest.revised(self.context.epoch(), facts);
+        if let Some(interest) = revised {
+            self.change_own(|view| view.interest = interest);
+        }
     }
 
     pub fn set_notices(&self, notices: Vec<Notice>) {
-        let notices =
-            notices.into_iter().map(|Notice { subject, content }| wire::Notice { subject, content });
-        self.view.send_modify(|view| view.own.notices = notices.collect());
+        let notices = notices
+            .into_iter()
+            .map(|Notice { subject, content }| wire::Notice { subject, content })
+            .collect();
+        if self.view.borrow().notices != notices {
+            self.change_own(|view| view.notices = notices);
+        }
+    }
+
+    fn change_own(&self, change: impl FnOnce(&mut View)) {
+        // It concerns only the announcers, so no lane is woken.
+        self.view.send_if_modified(|view| {
+            change(view);
+            false
+        });
+        self.links.lock().announce(std::slice::from_ref(self.context.router()));
     }
 
     /// Adds a link, ending the one that it replaces. If another run of the peer still has a link, that
@@ -90,7 +136,9 @@ impl Network {
         if let Some(old) = same_name().find(|old| old.peer.dialler == link.peer.dialler).cloned() {
             self.remove_locked(&mut links, &old);
         }
-        links.table.add_link(link.peer.link, link.peer.cost);
+        links.table.add_link(link.peer.link, link.peer.name.clone(), link.peer.cost);
+        link.line.configure(&self.view.borrow().rules, &link.peer.name);
+        link.news.add(&self.everyone());
         links.live.insert(link.peer.link, link.clone());
         Ok(())
     }
@@ -118,8 +166,19 @@ impl Network {
     fn choose_paths(&self, links: &Links, mut routers: Vec<RouterName>) {
         let best = |router: &RouterName| links.table.best(router);
         routers.iter().filter(|router| best(router).is_some()).for_each(|router| self.known.learn(router));
-        let changed = self.view.send_if_modified(|view| {
-            routers.retain(|router| view.paths.get(router).map(|path| &path.route) != best(router));
+        routers.retain(|router| self.view.borrow().paths.get(router).map(|path| &path.route) != best(router));
+        if routers.is_empty() {
+            return;
+        }
+        // First, so that whoever hears of a router can already publish to it.
+        for router in &routers {
+            match best(router) {
+                Some(route) => self.audience.hear(router, route),
+                None => self.audience.lose(router),
+            }
+        }
+        self.queues.invalidate();
+        self.view.send_modify(|view| {
             for router in &routers {
                 match best(router) {
                     Some(route) => {
@@ -129,12 +188,8 @@ impl Network {
                     None => view.paths.remove(router),
                 };
             }
-            !routers.is_empty()
         });
-        if changed {
-            // First, so that whoever hears of a router can already publish to it.
-            self.queues.invalidate();
-        }
+        links.announce(&routers);
         for router in routers {
             self.trace_route(&router, best(&router));
             match best(&router) {

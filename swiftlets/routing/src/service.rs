@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::services::{
-    ConnectorStatus, Destination, Expander, Expansion, ForgetError, LaneStatus, Origin, Position, Refusal,
-    RouterStatus, Routes, Target,
+    ConnectorStatus, Destination, Expander, Expansion, ForgetError, InterestStatus, LaneStatus, LinkStatus,
+    Origin, Position, Refusal, RouterStatus, Routes, Target,
 };
 use apus_kernel::{BoxError, Context};
 use apus_message::{NameError, RouterName};
@@ -31,7 +31,7 @@ pub(crate) struct Routing {
 impl Routing {
     pub fn recover(context: &Context, settings: &RoutingSettings) -> Result<Arc<Self>, BoxError> {
         let known = Known::recover(context, settings.static_routes.keys().cloned().collect())?;
-        let network = Arc::new(Network::new(context, known));
+        let network = Arc::new(Network::recover(context, known)?);
         Ok(Arc::new(Self {
             context: context.clone(),
             idle_timeout: settings.idle_timeout.0,
@@ -77,15 +77,12 @@ impl Expander for Routing {
                 );
             }
             Destination::Topic { topic, global: true } if expansion.origin != Origin::Routed => {
-                let view = self.network.view.borrow();
-                let interested = view
-                    .paths
-                    .iter()
-                    .filter(|(_, path)| path.route.interest.iter().any(|pattern| pattern.overlaps(topic)));
-                let routers: Vec<RouterName> = interested.map(|(router, _)| router.clone()).collect();
-                drop(view);
-                for router in routers {
-                    targets.push(self.outbound.queue_of(LaneKey { router, queue: None, persistent })?.into());
+                for (router, selector) in self.network.audience.of(topic) {
+                    match self.outbound.queue_of(LaneKey { router, queue: None, persistent }) {
+                        // It is just being forgotten, which is no fault of the publisher's.
+                        Err(Refusal::UnknownRouter(_)) => {}
+                        lane => targets.push(Target { queue: lane?, selector }),
+                    }
                 }
             }
             Destination::Topic { .. } | Destination::Queue(_) => {}
@@ -108,6 +105,14 @@ impl Routes for Routing {
         self.connectors.status()
     }
 
+    fn links(&self) -> Vec<LinkStatus> {
+        self.network.links()
+    }
+
+    fn interest(&self) -> Vec<InterestStatus> {
+        self.network.audience.status()
+    }
+
     fn lanes(&self) -> Vec<LaneStatus> {
         self.outbound.status()
     }
@@ -121,7 +126,7 @@ impl Routes for Routing {
         } else if self.network.path(router).is_some() {
             Err(ForgetError::Reachable(router.clone()))
         } else {
-            self.outbound.forget(router)
+            self.outbound.forget(router).map(|_| self.network.audience.forget(router))
         }
     }
 }

@@ -5,9 +5,12 @@ use std::net::SocketAddr;
 use std::num::NonZeroU32;
 
 use apus_kernel::Span;
-use apus_message::RouterName;
+use apus_message::{RouterName, TopicPattern};
 use serde::{Deserialize, Serialize};
 use tonic::transport::Uri;
+
+use crate::interest::SelectorText;
+use crate::rules::LinkRules;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -21,6 +24,8 @@ pub struct RoutingSettings {
     pub connectors: BTreeMap<String, ConnectorSettings>,
     /// Routers for which messages are accepted before they have ever been seen.
     pub static_routes: BTreeMap<RouterName, StaticRouteSettings>,
+    /// Filters, selectors, compression and caps, by the neighbour's name.
+    pub links: LinkRules,
 }
 
 impl Default for RoutingSettings {
@@ -30,6 +35,7 @@ impl Default for RoutingSettings {
             idle_timeout: Span::seconds(10),
             connectors: BTreeMap::new(),
             static_routes: BTreeMap::new(),
+            links: LinkRules::default(),
         }
     }
 }
@@ -49,7 +55,18 @@ fn lowest_cost() -> NonZeroU32 {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct StaticRouteSettings {}
+pub struct StaticRouteSettings {
+    /// Topics that the router gets whether or not it has asked for them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub subscriptions: BTreeMap<TopicPattern, StaticSubscriptionSettings>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct StaticSubscriptionSettings {
+    #[serde(skip_serializing_if = "SelectorText::is_none")]
+    pub selector: SelectorText,
+}
 
 /// `http://HOST:PORT`.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

@@ -3,13 +3,18 @@
 //! Each neighbour tells us its best path to every router. A path that already holds our name is
 //! ignored, so no route ever loops, whatever the shape of the network.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use apus_message::{NameError, RouterName, TopicPattern};
+use apus_message::{NameError, RouterName};
 use apus_proto::route as wire;
 
+use crate::interest::{Interest, LinkSelector};
+use crate::rules::LinkRules;
+
 pub(crate) const MAX_ROUTERS: usize = 10_000;
+/// A route that has gathered more link selectors than this is not used.
+const MAX_SELECTOR_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct LinkId(pub u64);
@@ -22,7 +27,9 @@ pub(crate) struct Route {
     pub cost: u64,
     /// Changes when any link on the way is made anew, which is when packets may have been lost.
     pub stamp: u64,
-    pub interest: Vec<TopicPattern>,
+    pub interest: Arc<Interest>,
+    /// Those of all links on the way.
+    pub selectors: Vec<LinkSelector>,
     pub notices: Vec<wire::Notice>,
 }
 
@@ -32,45 +39,76 @@ impl Route {
             path: [here].into_iter().chain(&self.path).map(ToString::to_string).collect(),
             cost: self.cost,
             stamp: self.stamp,
-            interest: self.interest.iter().map(ToString::to_string).collect(),
             notices: self.notices.clone(),
+            ..self.interest.to_wire(&self.selectors)
         }
     }
 }
 
 struct Neighbour {
+    name: RouterName,
     cost: u32,
-    routes: BTreeMap<RouterName, Arc<Route>>,
+    /// As they were announced, so that a reload can let in what a filter has kept out.
+    heard: BTreeMap<RouterName, Arc<Route>>,
+    /// Those that pass the link's filter, with its outgoing selectors added.
+    accepted: BTreeMap<RouterName, Arc<Route>>,
+}
+
+impl Neighbour {
+    fn judge(&mut self, router: &RouterName, rules: &LinkRules) {
+        let Some(route) = self.heard.get(router).filter(|route| rules.accepts(&self.name, &route.path))
+        else {
+            self.accepted.remove(router);
+            return;
+        };
+        let mut route = route.clone();
+        rules.outgoing(&self.name).for_each(|selector| Arc::make_mut(&mut route).selectors.push(selector));
+        self.accepted.insert(router.clone(), route);
+    }
 }
 
 pub(crate) struct Table {
     here: RouterName,
+    rules: Arc<LinkRules>,
     links: BTreeMap<LinkId, Neighbour>,
 }
 
-fn parse_all<T: std::str::FromStr>(texts: &[String]) -> Result<Vec<T>, T::Err> {
+fn parse_all(texts: &[String]) -> Result<Vec<RouterName>, NameError> {
     texts.iter().map(|text| text.parse()).collect()
 }
 
 impl Table {
     pub fn new(here: RouterName) -> Self {
-        Self { here, links: BTreeMap::new() }
+        Self { here, rules: Arc::default(), links: BTreeMap::new() }
     }
 
-    pub fn add_link(&mut self, link: LinkId, cost: u32) {
-        self.links.insert(link, Neighbour { cost, routes: BTreeMap::new() });
+    /// Returns the routers whose best route may have changed.
+    pub fn set_rules(&mut self, rules: Arc<LinkRules>) -> Vec<RouterName> {
+        let mut changed = BTreeSet::new();
+        for neighbour in self.links.values_mut() {
+            for router in Vec::from_iter(neighbour.heard.keys().cloned()) {
+                neighbour.judge(&router, &rules);
+                changed.insert(router);
+            }
+        }
+        self.rules = rules;
+        changed.into_iter().collect()
+    }
+
+    pub fn add_link(&mut self, link: LinkId, name: RouterName, cost: u32) {
+        self.links.insert(link, Neighbour { name, cost, heard: BTreeMap::new(), accepted: BTreeMap::new() });
     }
 
     /// Returns the routers whose best route may have changed.
     pub fn remove_link(&mut self, link: LinkId) -> Vec<RouterName> {
-        self.links.remove(&link).map(|neighbour| neighbour.routes.into_keys().collect()).unwrap_or_default()
+        self.links.remove(&link).map(|neighbour| neighbour.accepted.into_keys().collect()).unwrap_or_default()
     }
 
     /// Returns the routers whose best route may have changed. A malformed update changes nothing.
     pub fn update(&mut self, link: LinkId, update: &wire::RouteUpdate) -> Result<Vec<RouterName>, NameError> {
         let Some(neighbour) = self.links.get_mut(&link) else { return Ok(Vec::new()) };
         let from_wire = |route: &wire::Route| {
-            let path: Vec<RouterName> = parse_all(&route.path)?;
+            let path = parse_all(&route.path)?;
             let router = path.last().ok_or(NameError::Empty)?.clone();
             let (cost, stamp) =
                 (route.cost.saturating_add(neighbour.cost.into()), route.stamp.wrapping_add(link.0));
@@ -80,23 +118,28 @@ impl Table {
                 subject: notice.subject.clone(),
             };
             let notices = route.notices.iter().map(copy).collect();
-            Ok((router, Route { link, path, cost, stamp, interest: parse_all(&route.interest)?, notices }))
+            let (interest, selectors) = (Interest::from_wire(route)?.into(), LinkSelector::all_of(route)?);
+            Ok((router, Route { link, path, cost, stamp, interest, selectors, notices }))
         };
         let announced: Vec<_> = update.announced.iter().map(from_wire).collect::<Result<_, NameError>>()?;
-        let mut changed: Vec<RouterName> = parse_all(&update.withdrawn)?;
-        changed.iter().for_each(|router| drop(neighbour.routes.remove(router)));
+        let mut changed = parse_all(&update.withdrawn)?;
+        changed.iter().for_each(|router| drop(neighbour.heard.remove(router)));
         for (router, route) in announced {
-            neighbour.routes.remove(&router);
-            if !route.path.contains(&self.here) && neighbour.routes.len() < MAX_ROUTERS {
-                neighbour.routes.insert(router.clone(), Arc::new(route));
+            neighbour.heard.remove(&router);
+            let is_usable = route.path[0] == neighbour.name
+                && !route.path.contains(&self.here)
+                && route.selectors.iter().map(LinkSelector::bytes).sum::<usize>() <= MAX_SELECTOR_BYTES;
+            if is_usable && neighbour.heard.len() < MAX_ROUTERS {
+                neighbour.heard.insert(router.clone(), Arc::new(route));
             }
             changed.push(router);
         }
+        changed.iter().for_each(|router| neighbour.judge(router, &self.rules));
         Ok(changed)
     }
 
     pub fn best(&self, router: &RouterName) -> Option<&Arc<Route>> {
-        let routes = self.links.values().filter_map(|neighbour| neighbour.routes.get(router));
+        let routes = self.links.values().filter_map(|neighbour| neighbour.accepted.get(router));
         routes.min_by_key(|route| (route.cost, route.path.len(), &route.path, route.link))
     }
 }
@@ -113,8 +156,8 @@ mod tests {
 
     fn table() -> Table {
         let mut table = Table::new("a".parse().unwrap());
-        table.add_link(LinkId(1), 1);
-        table.add_link(LinkId(2), 5);
+        table.add_link(LinkId(1), "b".parse().unwrap(), 1);
+        table.add_link(LinkId(2), "c".parse().unwrap(), 5);
         table
     }
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, Weak};
 use apus_kernel::facts::{InterestChanged, TemporaryDeclared, TopicDeclared};
 use apus_kernel::services::{
     Access, Consumer, ConsumerOptions, Destination, Expander, Expansion, Interest, InternalQueue, Origin,
-    Position, Principal, QueueId, Queues, Refusal, RegisteredSubscription, Store, SubscriptionName, Target,
-    TemporaryDestination, Topics,
+    Position, Principal, QueueId, Queues, Refusal, RegisteredSubscription, Store, SubscriptionName,
+    SubscriptionStatus, Target, TemporaryDestination, Topics,
 };
 use apus_kernel::{BoxError, Context, Settings};
 use apus_message::{Address, MAX_NAME_BYTES, QueueName, TopicPattern};
@@ -63,7 +63,7 @@ impl TopicManager {
         let mut state = State { registered: Registered::recover(&*store)?, ..State::default() };
         for (definition, queue) in queues.subscriptions() {
             let (name, interest, owner) = definition::decode(definition, &*context.service::<dyn Access>())?;
-            state.subscriptions.insert(queue, Some(name), interest, owner);
+            state.subscriptions.insert(queue, Some(name.clone()), name.client_id, interest, owner);
         }
         let (context, state) = (context.clone(), RwLock::new(state));
         let manager = Arc::new_cyclic(|this| Self { this: this.clone(), context, queues, store, state });
@@ -122,7 +122,13 @@ impl TopicManager {
                 .filter(|name| name.durable && !state.temporary.contains(&pattern))
                 .map(|name| definition::encode(name, &interest, &options.owner)),
         })?;
-        state.subscriptions.insert(queue, name.cloned(), interest, options.owner.clone());
+        state.subscriptions.insert(
+            queue,
+            name.cloned(),
+            client_id.map(String::from),
+            interest,
+            options.owner.clone(),
+        );
         self.announce(state, queue);
         self.queues.invalidate();
         Ok(queue)
@@ -238,6 +244,10 @@ impl Topics for TopicManager {
             .subscriptions
             .named(name)
             .is_some_and(|(_, subscription)| subscription.is_open_to(user))
+    }
+
+    fn subscriptions(&self) -> Vec<SubscriptionStatus> {
+        self.state.read().subscriptions.status(&*self.queues)
     }
 
     fn unsubscribe(&self, name: &SubscriptionName) -> Result<Position, Refusal> {

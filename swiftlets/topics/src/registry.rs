@@ -1,12 +1,15 @@
 //! The subscriptions, by queue, by name and by pattern. Finding those of a topic costs its depth.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use apus_kernel::services::{Interest, LOOKUP_TOPIC, Principal, QueueId, Right, SubscriptionName, Target};
+use apus_kernel::services::{
+    Interest, LOOKUP_TOPIC, Principal, QueueId, Queues, Right, SubscriptionName, SubscriptionStatus, Target,
+};
 use apus_message::{Address, PatternMap, QueueName, TopicPattern};
 
 pub(crate) struct Subscription {
     pub name: Option<SubscriptionName>,
+    pub client_id: Option<String>,
     pub interest: Interest,
     pub owner: Principal,
     pub consumers: usize,
@@ -31,7 +34,7 @@ impl Subscription {
 
 #[derive(Default)]
 pub(crate) struct Registry {
-    pub by_queue: HashMap<QueueId, Subscription>,
+    pub by_queue: BTreeMap<QueueId, Subscription>,
     by_name: BTreeMap<SubscriptionName, QueueId>,
     pub by_pattern: PatternMap<BTreeSet<QueueId>>,
 }
@@ -45,6 +48,7 @@ impl Registry {
         &mut self,
         queue: QueueId,
         name: Option<SubscriptionName>,
+        client_id: Option<String>,
         interest: Interest,
         owner: Principal,
     ) {
@@ -53,7 +57,7 @@ impl Registry {
             None => drop(self.by_pattern.insert(&interest.pattern, [queue].into())),
         }
         self.by_name.extend(name.clone().map(|name| (name, queue)));
-        self.by_queue.insert(queue, Subscription { name, interest, owner, consumers: 0 });
+        self.by_queue.insert(queue, Subscription { name, client_id, interest, owner, consumers: 0 });
     }
 
     /// Returns the pattern that it had.
@@ -68,6 +72,15 @@ impl Registry {
             self.by_pattern.remove(&interest.pattern);
         }
         Some(interest.pattern)
+    }
+
+    pub fn status(&self, queues: &dyn Queues) -> Vec<SubscriptionStatus> {
+        let listed = self.by_queue.iter().filter(|(_, it)| it.interest.pattern.as_str() != LOOKUP_TOPIC);
+        let status = |(&queue, Subscription { name, client_id, interest, .. }): (&QueueId, &Subscription)| {
+            let (name, client_id, interest) = (name.clone(), client_id.clone(), interest.clone());
+            Some(SubscriptionStatus { name, client_id, interest, depth: queues.depth(queue)? })
+        };
+        listed.filter_map(status).collect()
     }
 
     pub fn targets(&self, topic: &TopicPattern, client_id: Option<&str>) -> impl Iterator<Item = Target> {

@@ -3,6 +3,7 @@
 pub mod check;
 mod connect;
 pub mod demo;
+mod federation;
 pub mod forget;
 pub mod jndi;
 mod lines;

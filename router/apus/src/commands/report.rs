@@ -58,7 +58,7 @@ fn cell(column: &str, value: &Value) -> String {
         Value::Array(items) if !items.is_empty() => {
             let separator = match column {
                 "path" => " > ",
-                "clashes" => "; ",
+                "clashes" | "link_selectors" => "; ",
                 _ => ", ",
             };
             items.iter().map(|item| cell(column, item)).collect::<Vec<_>>().join(separator)

@@ -3,9 +3,9 @@
 use apus_client::Client;
 use serde_json::json;
 
-use super::Outcome;
 use super::connect::Connect;
 use super::report::Report;
+use super::{Outcome, federation};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,6 +25,12 @@ enum Subject {
     Routers,
     /// The links that it dials, and why any is down
     Connectors,
+    /// Its live links, whichever side has dialled, and their traffic
+    Links,
+    /// The topics that it publishes to other routers
+    Interest,
+    /// The subscriptions on this router, and which of them are slow
+    Subscriptions,
     /// The messages that it holds for other routers, and what they wait for
     Lanes,
     /// The messages that it has discarded since it started, by reason
@@ -73,6 +79,9 @@ async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
                 [json!(it.name), json!(it.url), json!(it.peer), json!(it.error)]
             })
         }
+        Subject::Links => federation::links(client.links().await?),
+        Subject::Interest => federation::interest(client.interest().await?),
+        Subject::Subscriptions => federation::subscriptions(client.subscriptions().await?),
         Subject::Lanes => {
             let columns = ["target", "queue", "persistent", "messages", "bytes", "waiting_for"];
             Report::new(columns, client.lanes().await?, |it| {

@@ -17,6 +17,7 @@ const RELOADABLE: &[&str] = &[
     "bridges",
     "trace",
     "routing.connectors",
+    "routing.links",
     "routing.static-routes",
 ];
 

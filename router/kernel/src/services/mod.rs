@@ -7,6 +7,7 @@ mod access;
 mod bridges;
 mod consumer;
 mod destinations;
+mod links;
 mod naming;
 mod queues;
 mod refusal;
@@ -21,6 +22,7 @@ pub use access::{Access, Grants, Identity, Login, PeerRules, Place, Principal, R
 pub use bridges::{AttachConsumer, BridgeTarget, Bridges};
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
 pub use destinations::Destinations;
+pub use links::{InterestStatus, LinkStatus, Traffic};
 pub use naming::{Listing, Naming, Registration, ReplicationStatus};
 pub use queues::{
     Aliases, Creation, DeadLetter, DeadLettering, Destination, Expander, Expansion, InternalQueue,
@@ -35,5 +37,5 @@ pub use store::{
     Change, Commit, Placement, Position, QueueId, Read, ReadError, StagedBody, Store, StoreError,
     StoredMessage, StoredQueue,
 };
-pub use topics::{Interest, RegisteredSubscription, Topics};
+pub use topics::{Interest, RegisteredSubscription, SubscriptionStatus, Topics};
 pub use traces::{InvalidFilter, TraceStatus, Traces};

@@ -145,6 +145,8 @@ pub struct QueueDepth {
     pub consumers: u64,
     /// No message that it holds has a lower number.
     pub oldest: Option<Position>,
+    /// A subscription has reached its limits, and has not caught up half way since.
+    pub slow: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

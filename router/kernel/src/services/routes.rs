@@ -2,7 +2,7 @@
 
 use apus_message::RouterName;
 
-use crate::services::Position;
+use crate::services::{InterestStatus, LinkStatus, Position};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RouterStatus {
@@ -52,6 +52,10 @@ pub trait Routes: Send + Sync {
     fn routers(&self) -> Vec<RouterStatus>;
 
     fn connectors(&self) -> Vec<ConnectorStatus>;
+
+    fn links(&self) -> Vec<LinkStatus>;
+
+    fn interest(&self) -> Vec<InterestStatus>;
 
     fn lanes(&self) -> Vec<LaneStatus>;
 

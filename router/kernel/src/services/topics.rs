@@ -3,7 +3,8 @@
 use apus_message::{Address, Selector, TopicPattern};
 
 use crate::services::{
-    Consumer, ConsumerOptions, Position, Principal, Refusal, SubscriptionName, TemporaryDestination,
+    Consumer, ConsumerOptions, Position, Principal, QueueDepth, Refusal, SubscriptionName,
+    TemporaryDestination,
 };
 
 /// What a subscription is for. A consumer that asks for something else replaces it, if it is idle.
@@ -20,6 +21,14 @@ pub struct Interest {
 pub struct RegisteredSubscription {
     pub pattern: TopicPattern,
     pub queue: Address,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SubscriptionStatus {
+    pub name: Option<SubscriptionName>,
+    pub client_id: Option<String>,
+    pub interest: Interest,
+    pub depth: QueueDepth,
 }
 
 pub trait Topics: Send + Sync {
@@ -43,6 +52,9 @@ pub trait Topics: Send + Sync {
 
     /// Whether it exists, and is this user's or nobody's that this user may have.
     fn is_open_to(&self, subscription: &SubscriptionName, user: &Principal) -> bool;
+
+    /// Oldest first, and without the router's own subscription to lookups.
+    fn subscriptions(&self) -> Vec<SubscriptionStatus>;
 
     /// Deletes a durable subscription that has no consumer. Permanent once the position is synced.
     fn unsubscribe(&self, subscription: &SubscriptionName) -> Result<Position, Refusal>;

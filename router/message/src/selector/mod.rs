@@ -26,7 +26,13 @@ pub struct Selector(Arc<Parsed>);
 
 struct Parsed {
     text: Box<str>,
-    condition: Expression,
+    condition: Condition,
+}
+
+enum Condition {
+    One(Expression),
+    Any(Vec<Selector>),
+    All(Vec<Selector>),
 }
 
 impl Selector {
@@ -42,7 +48,33 @@ impl Selector {
         if text.trim().is_empty() {
             return Ok(None);
         }
-        Ok(Some(Self(Arc::new(Parsed { condition: parser::parse(text)?, text: text.into() }))))
+        Ok(Some(Self(Arc::new(Parsed {
+            condition: Condition::One(parser::parse(text)?),
+            text: text.into(),
+        }))))
+    }
+
+    /// Matches what any of them does. `None` if there is none.
+    pub fn any(selectors: Vec<Selector>) -> Option<Selector> {
+        Self::join(selectors, " OR ", Condition::Any)
+    }
+
+    /// Matches what all of them do. `None` if there is none.
+    pub fn all(selectors: Vec<Selector>) -> Option<Selector> {
+        Self::join(selectors, " AND ", Condition::All)
+    }
+
+    /// The parts are not parsed again, so the limits on length and nesting apply to each alone.
+    fn join(
+        mut parts: Vec<Selector>,
+        operator: &str,
+        join: fn(Vec<Selector>) -> Condition,
+    ) -> Option<Selector> {
+        if parts.len() < 2 {
+            return parts.pop();
+        }
+        let texts: Vec<_> = parts.iter().map(|part| format!("({})", part.as_str())).collect();
+        Some(Self(Arc::new(Parsed { text: texts.join(operator).into(), condition: join(parts) })))
     }
 
     /// The text as it was given.
@@ -52,7 +84,15 @@ impl Selector {
 
     /// Whether the condition is true, rather than false or unknown.
     pub fn matches(&self, message: &Message) -> bool {
-        self.0.condition.truth(&Fields::of(message)) == Some(true)
+        self.holds(&Fields::of(message))
+    }
+
+    fn holds(&self, fields: &Fields<'_>) -> bool {
+        match &self.0.condition {
+            Condition::One(expression) => expression.truth(fields) == Some(true),
+            Condition::Any(parts) => parts.iter().any(|part| part.holds(fields)),
+            Condition::All(parts) => parts.iter().all(|part| part.holds(fields)),
+        }
     }
 }
 

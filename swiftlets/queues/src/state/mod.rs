@@ -141,6 +141,7 @@ impl QueueState {
                 + self.in_transactions,
             consumers: self.seats.len() as u64,
             oldest: self.pool.oldest(),
+            slow: self.overflowing && self.is_over_half_full(),
         }
     }
 

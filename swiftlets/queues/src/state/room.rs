@@ -71,6 +71,10 @@ impl QueueState {
         effects.wakes.extend(self.waiting_for_room.drain(..).map(|waker| (Position(0), waker)));
     }
 
+    pub(super) fn is_over_half_full(&self) -> bool {
+        exceeds(self.policy.limits, self.messages * 2, self.bytes * 2)
+    }
+
     pub(super) fn is_clogged(&self) -> bool {
         self.doomed.len() as u64 * BYTES_PER_DOOMED >= self.window
     }
@@ -79,7 +83,7 @@ impl QueueState {
         let Some(policy) = self.policy.slow_subscriber else { return };
         if !exceeds(self.policy.limits, self.messages, self.bytes) {
             // It counts as slow until it is half empty, so that it is reported once and not per message.
-            self.overflowing &= exceeds(self.policy.limits, self.messages * 2, self.bytes * 2);
+            self.overflowing &= self.is_over_half_full();
             return;
         }
         if !std::mem::replace(&mut self.overflowing, true) {

@@ -1,96 +1,123 @@
-//! Tells one neighbour how our routes differ from what it was last told. Since that is worked out
+//! Tells one neighbour of the routes that have changed since it was last told. Since that is worked out
 //! only when the link can take a frame, any number of changes cost one update.
 //!
 //! Withdrawals go at once and announcements are spaced out. Otherwise the routers of a dense mesh would
 //! offer each other every stale path to a dead one before they gave it up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use apus_message::RouterName;
 use apus_proto::route as wire;
+use parking_lot::Mutex;
 use prost::Message;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 
+use super::Link;
 use crate::network::View;
 use crate::table::Route;
 
 const ANNOUNCEMENT_SPACING: Duration = Duration::from_millis(50);
 const MAX_UPDATE_BYTES: usize = 1 << 20;
 
-pub(super) struct Announcer {
+/// The routers, this one included, whose routes a link's announcer has yet to look at.
+#[derive(Default)]
+pub(crate) struct News {
+    routers: Mutex<BTreeSet<RouterName>>,
+    arrived: Notify,
+}
+
+impl News {
+    /// The view has to show the change already.
+    pub fn add(&self, routers: &[RouterName]) {
+        self.routers.lock().extend(routers.iter().cloned());
+        self.arrived.notify_one();
+    }
+}
+
+pub(super) struct Announcer<'a> {
     here: RouterName,
-    peer: RouterName,
+    link: &'a Link,
     view: watch::Receiver<View>,
     told: BTreeMap<RouterName, Arc<Route>>,
-    told_own: Option<wire::Route>,
+    /// Whose routes wait to be announced.
+    due: BTreeSet<RouterName>,
     /// Set after an announcement, until the next may go.
     quiet_until: Option<Instant>,
 }
 
-impl Announcer {
-    pub fn new(here: RouterName, peer: RouterName, mut view: watch::Receiver<View>) -> Self {
-        view.mark_changed();
-        Self { here, peer, view, told: BTreeMap::new(), told_own: None, quiet_until: None }
+impl<'a> Announcer<'a> {
+    pub fn new(here: RouterName, link: &'a Link, view: watch::Receiver<View>) -> Self {
+        Self { here, link, view, told: BTreeMap::new(), due: BTreeSet::new(), quiet_until: None }
     }
 
-    /// Cancel-safe. `None` once the network is gone.
-    pub async fn next(&mut self) -> Option<wire::RouteUpdate> {
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> wire::RouteUpdate {
         loop {
             tokio::select! {
                 biased;
-                changed = self.view.changed() => changed.ok()?,
                 () = sleep_until(self.quiet_until.unwrap_or_else(Instant::now)), if self.quiet_until.is_some() => {
                     self.quiet_until = None;
                 }
+                () = self.link.news.arrived.notified() => {}
             }
-            let update = self.difference();
-            if !update.announced.is_empty() {
-                self.quiet_until = Some(Instant::now() + ANNOUNCEMENT_SPACING);
+            let mut update = wire::RouteUpdate { withdrawn: self.withdraw(), announced: Vec::new() };
+            if self.quiet_until.is_none() {
+                self.announce(&mut update);
             }
-            if update != wire::RouteUpdate::default() {
-                return Some(update);
+            if !update.withdrawn.is_empty() || !update.announced.is_empty() {
+                return update;
             }
         }
     }
 
-    fn difference(&mut self) -> wire::RouteUpdate {
-        let view = self.view.borrow_and_update();
-        let is_useful = |route: &Route| !route.path.contains(&self.peer);
-        let is_quiet = self.quiet_until.is_some();
-        // A route that has got worse is withdrawn while its replacement has to wait.
-        let stands = |told: &Route, now: &Route| {
-            is_useful(now) && !(is_quiet && now.path != told.path && now.cost >= told.cost)
-        };
-        let gone = self.told.extract_if(.., |router, told| {
-            !view.paths.get(router).is_some_and(|path| stands(told, &path.route))
-        });
-        let mut update = wire::RouteUpdate {
-            withdrawn: gone.map(|(router, _)| router.into()).collect(),
-            announced: Vec::new(),
-        };
-        if is_quiet {
-            return update;
-        }
+    fn offered<'v>(&self, view: &'v View, router: &RouterName) -> Option<&'v Arc<Route>> {
+        let (route, peer) = (&view.paths.get(router)?.route, &self.link.peer.name);
+        (!route.path.contains(peer) && view.rules.announces(peer, &route.path)).then_some(route)
+    }
 
-        if self.told_own.as_ref() != Some(&view.own) {
-            self.told_own = Some(view.own.clone());
-            update.announced.push(wire::Route { path: vec![self.here.to_string()], ..view.own.clone() });
-        }
-        let mut bytes = update.encoded_len();
-        for (router, path) in view.paths.iter().filter(|(_, path)| is_useful(&path.route)) {
-            if self.told.get(router) != Some(&path.route) {
-                let route = path.route.to_wire(&self.here);
-                bytes += route.encoded_len();
-                if bytes > MAX_UPDATE_BYTES && !update.announced.is_empty() {
-                    break;
-                }
-                self.told.insert(router.clone(), path.route.clone());
-                update.announced.push(route);
+    fn withdraw(&mut self) -> Vec<String> {
+        let news = std::mem::take(&mut *self.link.news.routers.lock());
+        let (view, mut withdrawn) = (self.view.borrow(), Vec::new());
+        // A route that has got worse is withdrawn while its replacement has to wait.
+        let is_quiet = self.quiet_until.is_some();
+        let stands =
+            |told: &Route, now: &Route| !(is_quiet && now.cost >= told.cost && now.path != told.path);
+        for router in news {
+            if let Some(told) = self.told.get(&router)
+                && !self.offered(&view, &router).is_some_and(|now| stands(told, now))
+            {
+                self.told.remove(&router);
+                withdrawn.push(router.to_string());
             }
+            self.due.insert(router);
         }
-        update
+        withdrawn
+    }
+
+    fn announce(&mut self, update: &mut wire::RouteUpdate) {
+        let (view, mut bytes) = (self.view.borrow(), 0);
+        while bytes < MAX_UPDATE_BYTES
+            && let Some(router) = self.due.take(&self.here).or_else(|| self.due.pop_first())
+        {
+            let mut route = if router == self.here {
+                let (path, notices) = (vec![router.into()], view.notices.clone());
+                wire::Route { path, notices, ..view.interest.to_wire(&[]) }
+            } else {
+                let Some(route) = self.offered(&view, &router) else { continue };
+                self.told.insert(router, route.clone());
+                route.to_wire(&self.here)
+            };
+            route.selectors.extend(view.rules.incoming(&self.link.peer.name).map(|it| it.to_wire()));
+            bytes += route.encoded_len();
+            update.announced.push(route);
+        }
+        if bytes > 0 {
+            // However often subscribers come and go, half of a capped link is left for messages.
+            let pause = ANNOUNCEMENT_SPACING.max(2 * self.link.line.time_for(bytes));
+            self.quiet_until = Some(Instant::now() + pause);
+        }
     }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Peer {
     pub dialler: Dialler,
     pub link: LinkId,
     pub cost: u32,
+    /// The highest that both sides speak.
+    pub version: u32,
     /// The shorter of the two sides'.
     pub idle_timeout: Duration,
 }
@@ -64,6 +66,7 @@ pub(super) fn agree(ours: &Hello, theirs: &Hello, dialled_here: bool) -> Result<
         dialler: if dialled_here { Dialler::Here } else { Dialler::There }(dialled.connector.clone()),
         link: LinkId(dialled.link_id),
         cost: dialled.cost.max(1),
+        version: ours.max_version.min(theirs.max_version),
         idle_timeout: Duration::from_millis(ours.idle_timeout_ms.min(theirs.idle_timeout_ms))
             .max(SHORTEST_IDLE_TIMEOUT),
     })

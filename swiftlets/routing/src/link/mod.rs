@@ -4,7 +4,9 @@ mod accept;
 mod announcer;
 mod dial;
 mod handshake;
+mod line;
 mod session;
+mod skew;
 mod socket;
 mod transport;
 
@@ -17,8 +19,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::Instant;
 
 pub(crate) use accept::accept;
+use announcer::News;
 pub(crate) use dial::Connectors;
 use handshake::Peer;
+use line::Line;
+pub(crate) use line::is_data;
 use socket::Pulse;
 pub(crate) use transport::accept_from;
 pub use transport::{Connection, Transport};
@@ -32,6 +37,8 @@ const CONTROL_FRAMES: usize = 16_384;
 
 pub(crate) struct Link {
     pub peer: Peer,
+    pub line: Line,
+    pub news: News,
     pulse: Pulse,
     /// This router's own batches. It is short and fair, which is what interleaves the lanes.
     pub batches: mpsc::Sender<wire::Packet>,
@@ -52,14 +59,22 @@ impl Link {
         let (batches, control, transit) =
             (mpsc::channel(1), mpsc::channel(CONTROL_FRAMES), mpsc::unbounded_channel());
         let transit_room = Arc::new(Semaphore::new(TRANSIT_BYTES));
-        let link =
-            Self { peer, pulse, batches: batches.0, control: control.0, transit: transit.0, transit_room };
+        let link = Self {
+            peer,
+            line: Line::default(),
+            news: News::default(),
+            pulse,
+            batches: batches.0,
+            control: control.0,
+            transit: transit.0,
+            transit_room,
+        };
         (Arc::new(link), Outbox { batches: batches.1, control: control.1, transit: transit.1 })
     }
 
     /// Queues a packet without waiting. If there is no room it is lost, and its lane asks again.
     pub fn post(&self, packet: wire::Packet) {
-        if !matches!(packet.kind, Some(wire::packet::Kind::Batch(_) | wire::packet::Kind::Segment(_))) {
+        if !is_data(&packet) {
             self.post_control(wire::frame::Kind::Packet(packet));
         } else if let Ok(room) = self.transit_room.clone().try_acquire_many_owned(packet.encoded_len() as u32)
         {

@@ -58,14 +58,14 @@ pub(super) fn opening_with(hello: &Hello) -> (mpsc::Sender<Frame>, mpsc::Receive
     (sender, receiver)
 }
 
-async fn next_frame(inbound: &mut Inbound) -> Result<Option<Kind>, End> {
+async fn next_frame(inbound: &mut Inbound) -> Result<Frame, End> {
     match inbound.try_next().await {
         Ok(Some(Frame { kind: Some(Kind::Goodbye(goodbye)) })) => {
             let reason: String =
                 goodbye.reason.chars().filter(|c| !c.is_control()).take(MAX_REASON_CHARS).collect();
             Err(End::Refused(format!("the other router says: {reason}")))
         }
-        Ok(Some(frame)) => Ok(frame.kind),
+        Ok(Some(frame)) => Ok(frame),
         Ok(None) => Err(End::Broken("the other router closed the link".into())),
         Err(why) => Err(End::Broken(why)),
     }
@@ -116,7 +116,7 @@ impl Session {
         let Ok(first) = timeout(routing.idle_timeout, next_frame(&mut self.inbound)).await else {
             return Err(End::Broken("the other side did not introduce itself in time".into()));
         };
-        let agreed = match first? {
+        let agreed = match first?.kind {
             Some(Kind::Hello(theirs)) => handshake::agree(ours, &theirs, dialled_here),
             _ => Err("the first frame was not a hello".into()),
         };
@@ -154,8 +154,11 @@ impl Session {
 async fn read(routing: &Routing, link: &Link, inbound: &mut Inbound, on_up: impl FnOnce(&RouterName)) -> End {
     let mut on_up = Some(on_up);
     loop {
-        let understood = match next_frame(inbound).await {
+        let unpack =
+            |frame| link.line.unpack(frame, &link.peer.name, routing.context.now()).map_err(End::Refused);
+        let understood = match next_frame(inbound).await.and_then(unpack) {
             Err(end) => return end,
+            Ok(Some(Kind::Packet(packet))) if !routing.network.may_enter(link, &packet) => Ok(()),
             Ok(Some(Kind::Packet(packet))) => routing.receive(packet),
             Ok(Some(Kind::Routes(update))) => routing.network.update_routes(link, &update),
             Ok(Some(Kind::Ping(Ping { wants_answer: true }))) => {
@@ -175,7 +178,7 @@ async fn read(routing: &Routing, link: &Link, inbound: &mut Inbound, on_up: impl
 
 async fn write(routing: &Routing, link: &Link, mut outbox: Outbox, outbound: &mpsc::Sender<Frame>) {
     let view = routing.network.view.subscribe();
-    let mut announcer = Announcer::new(routing.context.router().clone(), link.peer.name.clone(), view);
+    let mut announcer = Announcer::new(routing.context.router().clone(), link, view);
     let mut heartbeat = tokio::time::interval(link.peer.idle_timeout / 3);
     heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut own_first = false;
@@ -184,6 +187,7 @@ async fn write(routing: &Routing, link: &Link, mut outbox: Outbox, outbound: &mp
         // Our own batches and other routers' take turns at going first.
         own_first = !own_first;
         let batch = async {
+            link.line.paced().await;
             if own_first && let Ok(packet) = outbox.batches.try_recv() {
                 return packet;
             }
@@ -195,11 +199,14 @@ async fn write(routing: &Routing, link: &Link, mut outbox: Outbox, outbound: &mp
         };
         let kind = tokio::select! {
             biased;
-            Some(update) = announcer.next() => Kind::Routes(update),
+            frame = link.line.next(&routing.context) => frame,
+            update = announcer.next() => Kind::Routes(update),
+            _ = heartbeat.tick() => link.line.heartbeat(routing.context.now()),
             Some(frame) = outbox.control.recv() => frame,
             packet = batch => Kind::Packet(packet),
-            _ = heartbeat.tick() => Kind::Ping(Ping::default()),
         };
-        room.send(Frame { kind: Some(kind) });
+        if !matches!(&kind, Kind::Packet(packet) if !routing.network.may_leave(link, packet)) {
+            room.send(link.line.pack(kind));
+        }
     }
 }
