@@ -7,6 +7,7 @@ use apus_swiftlet_amqp::AmqpSwiftlet;
 use apus_swiftlet_auth::AuthSwiftlet;
 use apus_swiftlet_grpc::GrpcSwiftlet;
 use apus_swiftlet_jndi::JndiSwiftlet;
+use apus_swiftlet_management::ManagementSwiftlet;
 use apus_swiftlet_queues::QueuesSwiftlet;
 use apus_swiftlet_routing::RoutingSwiftlet;
 use apus_swiftlet_store::StoreSwiftlet;
@@ -27,6 +28,7 @@ pub async fn start(config: &Config) -> Result<Kernel, KernelError> {
         Box::new(JndiSwiftlet::default()),
         Box::new(AmqpSwiftlet::default()),
         Box::new(GrpcSwiftlet::default()),
+        Box::new(ManagementSwiftlet::default()),
     ];
     Kernel::start(swiftlets, &config.settings()).await
 }

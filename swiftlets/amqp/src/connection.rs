@@ -42,14 +42,8 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
         return tracing::warn!("amqp: dropped the connection of {peer}, as TCP keepalive failed: {error}");
     }
     let (stopping, patience) = (shared.context.stopping().clone(), shared.limits.handshake_timeout);
-    let secured =
-        async { if shared.tls { shared.context.tls().accept(stream, &[]).await } else { Ok(stream.into()) } };
-    let stream = match stopping.run_until_cancelled(timeout(patience, secured)).await {
-        Some(Ok(Ok(stream))) => stream,
-        Some(Ok(Err(error))) => return tracing::warn!("amqp: TLS with {peer} has failed: {error}"),
-        Some(Err(_)) => return tracing::warn!("amqp: {peer} did not finish the TLS handshake in time"),
-        None => return,
-    };
+    let admitted = shared.context.tls().admit("amqp", stream, shared.tls.then_some(&[]));
+    let Some(Some(stream)) = stopping.run_until_cancelled(admitted).await else { return };
     let user = User::new(stream.certified_names());
     let dismissal = dismissal(user.principal.subscribe(), shared.access.is_enforced().then_some(patience));
     let now = Instant::now();

@@ -6,6 +6,7 @@ mod names;
 mod queues;
 mod relocation;
 mod remote_consumers;
+mod rights;
 mod router;
 mod slow_subscribers;
 mod subscriptions;

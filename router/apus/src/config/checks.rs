@@ -10,7 +10,7 @@ use super::tree::Node;
 
 /// Keys whose meaning is settled, but which this release cannot act on. `*` is any name.
 const UNSUPPORTED: &[&[&str]] =
-    &[&["management"], &["grpc", "tls"], &["routing", "tls"], &["routing", "static-routes", "*", "via"]];
+    &[&["grpc", "tls"], &["routing", "tls"], &["routing", "static-routes", "*", "via"]];
 
 pub fn refuse_unsupported(root: &Node) -> Result<(), Problem> {
     UNSUPPORTED.iter().try_for_each(|pattern| refuse(root, pattern))
@@ -51,9 +51,12 @@ pub fn check(keys: &Keys) -> Result<(), Problem> {
 
 fn check_listeners(keys: &Keys) -> Result<(), Problem> {
     let mut taken: Vec<(&str, SocketAddr)> = Vec::new();
-    for (section, address) in
-        [("amqp", keys.amqp.listen), ("grpc", keys.grpc.listen), ("routing", keys.routing.listen)]
-    {
+    for (section, address) in [
+        ("amqp", keys.amqp.listen),
+        ("grpc", keys.grpc.listen),
+        ("management", keys.management.listen),
+        ("routing", keys.routing.listen),
+    ] {
         let Some(address) = address else { continue };
         let key = [section, "listen"];
         check_exposure(address, keys.auth.permits_exposure()).map_err(|error| Problem::at(&key, error))?;

@@ -9,6 +9,7 @@ use apus_swiftlet_auth::AuthSettings;
 use apus_swiftlet_bridge::BridgesSettings;
 use apus_swiftlet_grpc::GrpcSettings;
 use apus_swiftlet_jndi::JndiSettings;
+use apus_swiftlet_management::ManagementSettings;
 use apus_swiftlet_queues::QueuesSettings;
 use apus_swiftlet_routing::RoutingSettings;
 use apus_swiftlet_store::StoreSettings;
@@ -45,6 +46,8 @@ pub struct Keys {
     pub amqp: AmqpSettings,
     #[serde(default)]
     pub grpc: GrpcSettings,
+    #[serde(default)]
+    pub management: ManagementSettings,
     #[serde(default)]
     pub queues: QueuesSettings,
     #[serde(default)]

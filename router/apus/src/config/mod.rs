@@ -105,6 +105,7 @@ impl Config {
         .with(keys.bridges)
         .with(keys.amqp)
         .with(keys.grpc)
+        .with(keys.management)
         .with(keys.trace)
     }
 

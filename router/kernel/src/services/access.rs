@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use apus_message::{Address, RouterName, TopicPattern};
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio_util::sync::CancellationToken;
 
 use crate::Secret;
@@ -174,6 +175,21 @@ pub struct Login {
     pub password: Option<(String, Secret)>,
     /// The names in its verified certificate.
     pub certified_names: Vec<String>,
+}
+
+impl Login {
+    /// The user and password in an HTTP `Authorization` header.
+    pub fn basic_credentials(header: &[u8]) -> Result<(String, Secret), Refusal> {
+        let decoded = str::from_utf8(header).ok().and_then(|header| {
+            let (_, encoded) =
+                header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
+            let text = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
+            text.split_once(':').map(|(user, password)| (user.into(), Secret(password.into())))
+        });
+        decoded.ok_or_else(|| {
+            Refusal::Unauthenticated("`authorization` is `Basic` and the base64 of `USER:PASSWORD`".into())
+        })
+    }
 }
 
 /// What the configuration says of another router.

@@ -5,14 +5,18 @@ mod stream;
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
+use tokio::time::timeout;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 pub use material::{CertificateStatus, TlsMaterial, TlsSettings};
 pub use stream::Stream;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The router's certificates as they are now.
 #[derive(Clone, Default)]
@@ -28,8 +32,22 @@ impl Tls {
         self.0.borrow().iter().flat_map(|material| material.certificates.clone()).collect()
     }
 
-    /// `protocols` are for ALPN. The caller limits how long the handshake may take.
-    pub async fn accept(&self, socket: TcpStream, protocols: &[&str]) -> io::Result<Stream> {
+    /// What a listener makes of a new connection; `None` if its handshake fails, which is logged.
+    /// `protocols` are for ALPN, and without them the connection stays plain.
+    pub async fn admit(
+        &self,
+        section: &str,
+        socket: TcpStream,
+        protocols: Option<&[&str]>,
+    ) -> Option<Stream> {
+        let Some(protocols) = protocols else { return Some(socket.into()) };
+        let peer = socket.peer_addr().ok()?;
+        let accepted = timeout(HANDSHAKE_TIMEOUT, self.accept(socket, protocols)).await;
+        let accepted = accepted.unwrap_or_else(|_| Err(io::Error::other("the handshake took too long")));
+        accepted.inspect_err(|error| tracing::warn!("{section}: TLS with {peer} has failed: {error}")).ok()
+    }
+
+    async fn accept(&self, socket: TcpStream, protocols: &[&str]) -> io::Result<Stream> {
         let mut reloads = self.0.subscribe();
         let config = reloads.borrow_and_update().as_ref().and_then(|material| material.server.clone());
         let mut config = config.ok_or_else(|| io::Error::other("`tls.cert` is not set"))?;
