@@ -19,7 +19,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
-.PHONY: help demo test test-rust test-java test-e2e test-rabbitmq lint provider connector bench c-tools java-tools python-tools ldap-tools
+.PHONY: help demo test test-rust test-java test-e2e test-rabbitmq lint provider connector bench soak soak-simulation c-tools java-tools python-tools ldap-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
 .NOTPARALLEL:
@@ -32,6 +32,7 @@ help:
 	@echo 'make provider   build the JNDI provider jar for Java applications'
 	@echo 'make connector  build the jar that bridges with `driver: jms` need, and put it beside the binaries'
 	@echo 'make bench      measure throughput on a release build'
+	@echo 'make soak       run the long tests: soak-simulation (SEEDS=0..10000)'
 
 demo: c-tools
 	cargo build --locked -p apus
@@ -70,6 +71,12 @@ connector: target/debug/apus-connector.jar target/release/apus-connector.jar
 bench: c-tools
 	cargo build --release --locked -p apus -p apus-tests
 	target/release/bench --apus target/release/apus
+
+soak: soak-simulation
+
+SEEDS := 0..10000
+soak-simulation: c-tools
+	APUS_SEEDS=$(SEEDS) cargo test --release --locked -p apus-tests --test simulation -- promises_hold --nocapture
 
 c-tools java-tools python-tools ldap-tools:
 	@tests/install-tools $(@:-tools=)
