@@ -19,7 +19,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
-.PHONY: help demo test test-rust test-java test-e2e test-rabbitmq lint provider connector bench soak soak-simulation c-tools java-tools python-tools ldap-tools
+.PHONY: help demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation c-tools java-tools python-tools ldap-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
 .NOTPARALLEL:
@@ -27,7 +27,7 @@ export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 help:
 	@echo 'make demo       show three routers storing and forwarding; KEEP=1 leaves them running'
 	@echo 'make test       run every test: test-rust, test-java and test-e2e (PYTEST_ARGS="-k story")'
-	@echo 'make test-rabbitmq   test foreign bridges against RabbitMQ, which micromamba installs'
+	@echo 'make test-rabbitmq, make test-joram   test foreign bridges against these brokers too'
 	@echo 'make lint       check the Rust, Java and Python sources'
 	@echo 'make provider   build the JNDI provider jar for Java applications'
 	@echo 'make connector  build the jar that bridges with `driver: jms` need, and put it beside the binaries'
@@ -51,9 +51,11 @@ test-e2e: c-tools ldap-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_BR
 	cargo build --workspace --all-targets --locked
 	$(VENV)/bin/pytest tests/e2e --numprocesses $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
-test-rabbitmq: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(BROKERS)/rabbitmq/installed $(VENV)/installed
+test-rabbitmq: $(BROKERS)/rabbitmq/installed
+test-joram: $(BROKERS)/joram/compiled connector
+test-rabbitmq test-joram: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/installed
 	cargo build --workspace --all-targets --locked
-	$(VENV)/bin/pytest tests/e2e/foreign --brokers rabbitmq $(PYTEST_ARGS)
+	$(VENV)/bin/pytest tests/e2e/foreign --brokers $(@:test-%=%) $(PYTEST_ARGS)
 
 # Java is always compiled with -Xlint:all -Werror, so building it is its lint.
 lint: c-tools $(PROVIDER_JAR) $(CONNECTOR_JAR) $(JMS_PROGRAMS) $(VENV)/installed
@@ -127,6 +129,8 @@ $(BROKERS)/%/fetched: tests/brokers/pom.xml | java-tools
 $(BROKERS)/%/compiled: $(BROKERS)/%/fetched tests/brokers/Commands.java tests/brokers/%/Launcher.java
 	javac -Xlint:all,-classfile,-path -Werror -proc:none -cp '$(@D)/lib/*' -d $(@D)/classes $(filter %.java,$^)
 	touch $@
+
+$(BROKERS)/joram/compiled: tests/brokers/joram/Names.java
 
 $(BROKERS)/rabbitmq/installed:
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge rabbitmq-server=4.2.5

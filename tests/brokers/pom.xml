@@ -47,6 +47,21 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>joram</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.ow2.joram</groupId>
+          <artifactId>joram-mom-core</artifactId>
+          <version>5.10.0</version>
+        </dependency>
+        <dependency>
+          <groupId>org.ow2.joram</groupId>
+          <artifactId>joram-client-jms</artifactId>
+          <version>5.10.0</version>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 
   <build>
