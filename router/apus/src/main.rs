@@ -40,6 +40,9 @@ enum Command {
     /// Switch a trace space of a running router on or off
     #[command(subcommand)]
     Trace(trace::Command),
+    /// Browse, purge or redirect the messages that wait for another router
+    #[command(subcommand)]
+    Outbox(outbox::Command),
     /// Stop accepting messages for a router that is gone for good
     Forget(forget::Arguments),
     /// Move a queue with its backlog to another router, and leave a forwarding address
@@ -60,6 +63,7 @@ fn execute(command: Command) -> Outcome {
             Command::Jndi(command) => jndi::execute(command).await,
             Command::Trace(command) => trace::execute(command).await,
             Command::Show(arguments) => show::execute(arguments).await,
+            Command::Outbox(command) => outbox::execute(command).await,
             Command::Forget(arguments) => forget::execute(arguments).await,
             Command::Relocate(arguments) => relocate::execute(arguments).await,
         }

@@ -184,11 +184,11 @@ impl Client {
         &self.routers[self.current.load(Ordering::Relaxed)]
     }
 
-    fn admin(&self) -> AdminClient<Channel> {
+    pub(crate) fn admin(&self) -> AdminClient<Channel> {
         self.router().admin()
     }
 
-    fn answer<T>(&self, response: Result<Response<T>, Status>) -> Result<T, Error> {
+    pub(crate) fn answer<T>(&self, response: Result<Response<T>, Status>) -> Result<T, Error> {
         self.router().answer(response)
     }
 

@@ -29,14 +29,15 @@ mod consumer;
 mod error;
 mod message_type;
 mod outage;
+mod outboxes;
 mod sender;
 mod transaction;
 mod transactor;
 mod url;
 
 pub use apus_proto::admin::{
-    Connector, DropCount, Interest, Lane, Link, ListNamesResponse, Name, Queue, Replication, Router,
-    SubscriptionSummary, Trace,
+    BrowseOutboxResponse, ClearOutboxResponse, Connector, DropCount, Interest, Lane, Link, ListNamesResponse,
+    Name, Outbox, OutboxMessage, ParkedLane, Queue, Replication, Router, SubscriptionSummary, Trace,
 };
 pub use apus_proto::client::message::Body;
 pub use apus_proto::client::property_value::Kind as PropertyKind;

@@ -7,19 +7,21 @@ use apus_kernel::{Context, DropReason, Space};
 use apus_message::RouterName;
 use apus_proto::admin::admin_server::Admin;
 use apus_proto::admin::{
-    Connector, DropCount, ForgetRouterRequest, ForgetRouterResponse, Lane, ListConnectorsRequest,
-    ListConnectorsResponse, ListDropsRequest, ListDropsResponse, ListInterestRequest, ListInterestResponse,
-    ListLanesRequest, ListLanesResponse, ListLinksRequest, ListLinksResponse, ListNamesRequest,
-    ListNamesResponse, ListQueuesRequest, ListQueuesResponse, ListReplicationsRequest,
+    BrowseOutboxRequest, BrowseOutboxResponse, ClearOutboxResponse, Connector, DropCount,
+    ForgetRouterRequest, ForgetRouterResponse, Lane, ListConnectorsRequest, ListConnectorsResponse,
+    ListDropsRequest, ListDropsResponse, ListInterestRequest, ListInterestResponse, ListLanesRequest,
+    ListLanesResponse, ListLinksRequest, ListLinksResponse, ListNamesRequest, ListNamesResponse,
+    ListParkedRequest, ListParkedResponse, ListQueuesRequest, ListQueuesResponse, ListReplicationsRequest,
     ListReplicationsResponse, ListRoutersRequest, ListRoutersResponse, ListSubscriptionsRequest,
-    ListSubscriptionsResponse, ListTracesRequest, ListTracesResponse, Queue, RelocateQueueRequest,
-    RelocateQueueResponse, Replication, Router, SetTraceRequest, SetTraceResponse, Trace,
+    ListSubscriptionsResponse, ListTracesRequest, ListTracesResponse, PurgeOutboxRequest, Queue,
+    RedirectOutboxRequest, RelocateQueueRequest, RelocateQueueResponse, Replication, Router, SetTraceRequest,
+    SetTraceResponse, Trace,
 };
 use futures_util::stream::{self, StreamExt};
 use tonic::{Request, Response, Status};
 
 use crate::responses::ResponseStream;
-use crate::{federation, names, status};
+use crate::{federation, names, outboxes, status};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -115,9 +117,32 @@ impl Admin for AdminApi {
             persistent: lane.persistent,
             messages: lane.messages,
             bytes: lane.bytes,
+            parked: lane.parked,
             waiting_for: lane.waiting_for,
         });
         Ok(Response::new(ListLanesResponse { lanes: lanes.collect() }))
+    }
+
+    async fn list_parked(&self, _: Request<ListParkedRequest>) -> Reply<ListParkedResponse> {
+        let lanes = self.routes.parked().into_iter().map(outboxes::parked).collect();
+        Ok(Response::new(ListParkedResponse { lanes }))
+    }
+
+    async fn browse_outbox(&self, call: Request<BrowseOutboxRequest>) -> Reply<BrowseOutboxResponse> {
+        outboxes::browse(&*self.routes, call.into_inner()).await.map(Response::new).map_err(status::refused)
+    }
+
+    async fn purge_outbox(&self, call: Request<PurgeOutboxRequest>) -> Reply<ClearOutboxResponse> {
+        let PurgeOutboxRequest { outbox, force } = call.into_inner();
+        outboxes::clear(&*self.routes, outbox, None, force).await.map(Response::new).map_err(status::refused)
+    }
+
+    async fn redirect_outbox(&self, call: Request<RedirectOutboxRequest>) -> Reply<ClearOutboxResponse> {
+        let RedirectOutboxRequest { outbox, to, force } = call.into_inner();
+        outboxes::clear(&*self.routes, outbox, Some(to), force)
+            .await
+            .map(Response::new)
+            .map_err(status::refused)
     }
 
     async fn list_drops(&self, _: Request<ListDropsRequest>) -> Reply<ListDropsResponse> {

@@ -11,6 +11,7 @@ mod lookup;
 mod mapping;
 mod messaging;
 mod names;
+mod outboxes;
 mod request;
 mod responses;
 mod resumable;

@@ -1,5 +1,6 @@
 //! Browsing: copies of what a queue holds, by priority and then in order, a read at a time.
-//! It shows messages that consumers have and have not settled, but none that is expired or not yet due.
+//! It shows messages that consumers have and have not settled, but none that is expired or not yet due,
+//! except in a lane.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -46,10 +47,11 @@ impl Browser {
             let mut found: Vec<_> = owner.locked.lock().state.unstored(priority, from..=through).collect();
             found.extend(stored.into_iter().filter_map(|stored| Some((stored.number, stored.message.ok()?))));
             found.sort_by_key(|(number, _)| *number);
+            let is_lane = owner.locked.lock().state.policy.in_transit;
             let is_shown = |message: &Message| {
                 let is_current = !message.envelope.is_expired(now)
                     && message.handling().deliver_at.is_none_or(|due| due <= now);
-                is_current && selector.iter().all(|selector| selector.matches(message))
+                (is_current || is_lane) && selector.iter().all(|selector| selector.matches(message))
             };
             let shown = found.into_iter().filter(|(_, message)| is_shown(message));
             Page {

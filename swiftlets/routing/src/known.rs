@@ -1,6 +1,7 @@
 //! The routers for which messages are accepted: those that are static, and all that were ever seen.
+//! It also knows to whom they are handed while a router is away.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use apus_kernel::facts::RouterKnown;
@@ -9,13 +10,17 @@ use apus_kernel::{BoxError, Context};
 use apus_message::RouterName;
 use parking_lot::Mutex;
 
+use crate::settings::StaticRouteSettings;
 use crate::table::MAX_ROUTERS;
 
 const RECORDS: &str = "routing/router/";
 
+pub(crate) type StaticRoutes = BTreeMap<RouterName, StaticRouteSettings>;
+
 struct Names {
-    learned: BTreeSet<RouterName>,
-    configured: BTreeSet<RouterName>,
+    /// Each with the routers that its latest path led through.
+    learned: BTreeMap<RouterName, Vec<RouterName>>,
+    configured: StaticRoutes,
 }
 
 pub(crate) struct Known {
@@ -26,10 +31,12 @@ pub(crate) struct Known {
 }
 
 impl Known {
-    pub fn recover(context: &Context, configured: BTreeSet<RouterName>) -> Result<Self, BoxError> {
-        let store = context.service::<dyn Store>();
-        let learned =
-            store.records(RECORDS).into_iter().map(|(name, _)| name.parse()).collect::<Result<_, _>>()?;
+    pub fn recover(context: &Context, configured: StaticRoutes) -> Result<Self, BoxError> {
+        let (store, mut learned) = (context.service::<dyn Store>(), BTreeMap::new());
+        for (name, through) in store.records(RECORDS) {
+            let through = str::from_utf8(&through)?.split_terminator('/').map(str::parse);
+            learned.insert(name.parse()?, through.collect::<Result<_, _>>()?);
+        }
         let names = Mutex::new(Names { learned, configured });
         let known = Self { context: context.clone(), store, queues: context.service(), names };
         known.all().into_iter().for_each(|router| context.bus().publish(RouterKnown { router }));
@@ -38,38 +45,64 @@ impl Known {
 
     pub fn all(&self) -> Vec<RouterName> {
         let names = self.names.lock();
-        names.learned.union(&names.configured).cloned().collect()
+        let all: BTreeSet<_> = names.learned.keys().chain(names.configured.keys()).collect();
+        all.into_iter().cloned().collect()
     }
 
     pub fn contains(&self, router: &RouterName) -> bool {
         let names = self.names.lock();
-        names.learned.contains(router) || names.configured.contains(router)
+        names.learned.contains_key(router) || names.configured.contains_key(router)
     }
 
     pub fn is_static(&self, router: &RouterName) -> bool {
-        self.names.lock().configured.contains(router)
+        self.names.lock().configured.contains_key(router)
     }
 
-    pub fn set_static(&self, configured: BTreeSet<RouterName>) {
+    /// The routers that may take messages for an absent one, the best first.
+    pub fn hubs(&self, router: &RouterName) -> Vec<RouterName> {
+        let names = self.names.lock();
+        match names.configured.get(router).and_then(|route| route.via.clone()) {
+            Some(via) => vec![via],
+            None => names.learned.get(router).into_iter().flatten().rev().cloned().collect(),
+        }
+    }
+
+    pub fn set_static(&self, configured: StaticRoutes) {
         let mut names = self.names.lock();
-        for gone in names.configured.difference(&configured).filter(|router| !names.learned.contains(*router))
-        {
+        let is_gone =
+            |router: &&RouterName| !configured.contains_key(*router) && !names.learned.contains_key(*router);
+        for gone in names.configured.keys().filter(is_gone) {
             self.context.bus().retract::<RouterKnown>(gone.as_str());
         }
         configured
-            .iter()
+            .keys()
             .for_each(|router| self.context.bus().publish(RouterKnown { router: router.clone() }));
         names.configured = configured;
         self.queues.invalidate();
     }
 
+    /// For a router that has been heard from.
     pub fn learn(&self, router: &RouterName) {
+        self.remember(router, None);
+    }
+
+    /// `path` ends with the router.
+    pub fn learn_path(&self, router: &RouterName, path: &[RouterName]) {
+        self.remember(router, path.split_last().map(|(_, through)| through));
+    }
+
+    fn remember(&self, router: &RouterName, through: Option<&[RouterName]>) {
         let mut names = self.names.lock();
-        if names.learned.len() < MAX_ROUTERS && names.learned.insert(router.clone()) {
-            self.store
-                .commit(vec![Change::Put { key: format!("{RECORDS}{router}"), value: Default::default() }]);
-            self.context.bus().publish(RouterKnown { router: router.clone() });
+        match names.learned.get(router) {
+            Some(known) if through.is_none_or(|through| through == known) => return,
+            Some(_) => {}
+            None if names.learned.len() >= MAX_ROUTERS => return,
+            None => self.context.bus().publish(RouterKnown { router: router.clone() }),
         }
+        let through = through.unwrap_or_default();
+        let value: String = through.iter().flat_map(|router| [router.as_str(), "/"]).collect();
+        self.store.commit(vec![Change::Put { key: format!("{RECORDS}{router}"), value: value.into() }]);
+        names.learned.insert(router.clone(), through.to_vec());
     }
 
     pub fn forget(&self, router: &RouterName) -> Position {

@@ -25,6 +25,7 @@ use apus_kernel::services::{Queues, Relocation, Routes, Store};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
+pub use crate::lane::{OutboxLimits, OutboxSettings, ParkingSettings};
 pub use crate::link::{Connection, Transport};
 use crate::service::Routing;
 pub use crate::settings::{ConnectorSettings, LinkUrl, RoutingSettings, StaticRouteSettings};
@@ -100,7 +101,7 @@ impl Swiftlet for RoutingSwiftlet {
     fn reload(&mut self, _context: &Context, settings: &Settings) {
         let Some(routing) = &self.routing else { return };
         self.settings = settings.section();
-        routing.network.known.set_static(self.settings.static_routes.keys().cloned().collect());
+        routing.configure_lanes(&self.settings);
         routing.network.configure(&self.settings);
         routing.connectors.configure(routing, &self.settings.connectors, self.transport.as_ref());
     }

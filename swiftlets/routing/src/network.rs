@@ -27,6 +27,8 @@ pub(crate) struct Path {
 #[derive(Default)]
 pub(crate) struct View {
     pub paths: BTreeMap<RouterName, Path>,
+    /// A live link to each neighbour, whatever the filters say.
+    pub neighbours: BTreeMap<RouterName, Arc<Link>>,
     pub rules: Arc<LinkRules>,
     /// What this router announces of itself.
     pub interest: Interest,
@@ -140,6 +142,7 @@ impl Network {
         link.line.configure(&self.view.borrow().rules, &link.peer.name);
         link.news.add(&self.everyone());
         links.live.insert(link.peer.link, link.clone());
+        self.choose_link(&links, &link.peer.name);
         Ok(())
     }
 
@@ -152,8 +155,18 @@ impl Network {
         if links.live.get(&link.peer.link).is_some_and(|live| Arc::ptr_eq(live, link)) {
             links.live.remove(&link.peer.link);
             let changed = links.table.remove_link(link.peer.link);
+            self.choose_link(links, &link.peer.name);
             self.choose_paths(links, changed);
         }
+    }
+
+    fn choose_link(&self, links: &Links, peer: &RouterName) {
+        let link =
+            links.live.values().filter(|link| link.peer.name == *peer).min_by_key(|link| link.peer.cost);
+        self.view.send_modify(|view| match link {
+            Some(link) => drop(view.neighbours.insert(peer.clone(), link.clone())),
+            None => drop(view.neighbours.remove(peer)),
+        });
     }
 
     pub fn update_routes(&self, link: &Link, update: &wire::RouteUpdate) -> Result<(), NameError> {
@@ -165,7 +178,9 @@ impl Network {
 
     fn choose_paths(&self, links: &Links, mut routers: Vec<RouterName>) {
         let best = |router: &RouterName| links.table.best(router);
-        routers.iter().filter(|router| best(router).is_some()).for_each(|router| self.known.learn(router));
+        for (router, route) in routers.iter().filter_map(|router| Some((router, best(router)?))) {
+            self.known.learn_path(router, &route.path);
+        }
         routers.retain(|router| self.view.borrow().paths.get(router).map(|path| &path.route) != best(router));
         if routers.is_empty() {
             return;

@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::services::{
-    ConnectorStatus, Destination, Expander, Expansion, ForgetError, InterestStatus, LaneStatus, LinkStatus,
-    Origin, Position, Refusal, RouterStatus, Routes, Target,
+    Cleared, ConnectorStatus, Destination, Expander, Expansion, ForgetError, InterestStatus, LaneStatus,
+    LinkStatus, Origin, OutboxMessage, OutboxScope, Outboxes, ParkedStatus, Position, Refusal, RouterStatus,
+    Routes, Target,
 };
 use apus_kernel::{BoxError, Context};
 use apus_message::{NameError, RouterName};
 use apus_proto::route as wire;
+use async_trait::async_trait;
 
 use crate::known::Known;
-use crate::lane::{InboundLanes, LaneKey, OutboundLanes};
+use crate::lane::{InboundLanes, LaneKey, OutboundLanes, Parking};
 use crate::link::Connectors;
 use crate::network::Network;
 use crate::remote::Remote;
@@ -24,35 +26,44 @@ pub(crate) struct Routing {
     pub network: Arc<Network>,
     pub outbound: Arc<OutboundLanes>,
     pub inbound: Arc<InboundLanes>,
+    pub parking: Arc<Parking>,
     pub remote: Arc<Remote>,
     pub connectors: Connectors,
 }
 
 impl Routing {
     pub fn recover(context: &Context, settings: &RoutingSettings) -> Result<Arc<Self>, BoxError> {
-        let known = Known::recover(context, settings.static_routes.keys().cloned().collect())?;
+        let known = Known::recover(context, settings.static_routes.clone())?;
         let network = Arc::new(Network::recover(context, known)?);
         Ok(Arc::new(Self {
             context: context.clone(),
             idle_timeout: settings.idle_timeout.0,
-            outbound: OutboundLanes::recover(&network)?,
+            outbound: OutboundLanes::recover(&network, &settings.outbox)?,
             inbound: InboundLanes::recover(&network)?,
+            parking: Parking::recover(&network, &settings.parking)?,
             remote: Remote::new(&network),
             network,
             connectors: Connectors::default(),
         }))
     }
 
+    pub fn configure_lanes(&self, settings: &RoutingSettings) {
+        self.network.known.set_static(settings.static_routes.clone());
+        // Lanes look for their way again, as a `via` may have changed.
+        self.network.view.send_modify(|_| {});
+        self.outbound.configure(&settings.outbox);
+        self.parking.configure(&settings.parking);
+    }
+
     /// Takes a packet from a link. It never waits, so no lane can hold up a link's reader.
     pub fn receive(&self, packet: wire::Packet) -> Result<(), NameError> {
         if packet.to != self.context.router().as_str() {
-            self.network.forward(packet);
-            return Ok(());
+            return self.parking.forward(packet);
         }
         let from: RouterName = packet.passed.first().ok_or(NameError::Empty)?.parse()?;
         match packet.kind {
             Some(wire::packet::Kind::Batch(batch)) => {
-                self.inbound.receive(LaneKey::from_wire(from, &batch.lane)?, batch)
+                self.inbound.receive(LaneKey::from_wire(from, &batch.lane)?, packet.passed, batch)
             }
             Some(wire::packet::Kind::Receipt(receipt)) => {
                 self.outbound.receive(&LaneKey::from_wire(from, &receipt.lane)?, receipt);
@@ -91,6 +102,30 @@ impl Expander for Routing {
     }
 }
 
+#[async_trait]
+impl Outboxes for Routing {
+    fn parked(&self) -> Vec<ParkedStatus> {
+        self.parking.status()
+    }
+
+    async fn browse_outbox(
+        &self,
+        scope: &OutboxScope,
+        visit: &mut (dyn FnMut(OutboxMessage) -> bool + Send),
+    ) -> Result<(), Refusal> {
+        self.outbound.browse(scope, visit).await
+    }
+
+    async fn clear_outbox(
+        &self,
+        scope: &OutboxScope,
+        to: Option<&RouterName>,
+        force: bool,
+    ) -> Result<Cleared, Refusal> {
+        self.outbound.clear_all(scope, to, force).await
+    }
+}
+
 impl Routes for Routing {
     fn routers(&self) -> Vec<RouterStatus> {
         let status = |name: RouterName| {
@@ -119,14 +154,17 @@ impl Routes for Routing {
 
     fn forget(&self, router: &RouterName) -> Result<Position, ForgetError> {
         let known = &self.network.known;
-        if !known.contains(router) {
+        // A hub may park for a router that it has never seen.
+        if !known.contains(router) && !self.parking.holds(router) {
             Err(ForgetError::Unknown(router.clone()))
         } else if known.is_static(router) {
             Err(ForgetError::Static(router.clone()))
         } else if self.network.path(router).is_some() {
             Err(ForgetError::Reachable(router.clone()))
         } else {
-            self.outbound.forget(router).map(|_| self.network.audience.forget(router))
+            self.outbound.forget(router)?;
+            self.parking.forget(router);
+            Ok(self.network.audience.forget(router))
         }
     }
 }

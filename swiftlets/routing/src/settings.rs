@@ -9,6 +9,8 @@ use apus_message::{RouterName, TopicPattern};
 use serde::{Deserialize, Serialize};
 use tonic::transport::Uri;
 
+use crate::lane::{OutboxSettings, ParkingSettings};
+
 use crate::interest::SelectorText;
 use crate::rules::LinkRules;
 
@@ -24,6 +26,10 @@ pub struct RoutingSettings {
     pub connectors: BTreeMap<String, ConnectorSettings>,
     /// Routers for which messages are accepted before they have ever been seen.
     pub static_routes: BTreeMap<RouterName, StaticRouteSettings>,
+    /// Other routers' messages that wait here.
+    pub parking: ParkingSettings,
+    /// This router's messages that wait for others.
+    pub outbox: OutboxSettings,
     /// Filters, selectors, compression and caps, by the neighbour's name.
     pub links: LinkRules,
 }
@@ -35,6 +41,8 @@ impl Default for RoutingSettings {
             idle_timeout: Span::seconds(10),
             connectors: BTreeMap::new(),
             static_routes: BTreeMap::new(),
+            parking: ParkingSettings::default(),
+            outbox: OutboxSettings::default(),
             links: LinkRules::default(),
         }
     }
@@ -56,6 +64,9 @@ fn lowest_cost() -> NonZeroU32 {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct StaticRouteSettings {
+    /// The router to which persistent messages are handed while this one is away.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub via: Option<RouterName>,
     /// Topics that the router gets whether or not it has asked for them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub subscriptions: BTreeMap<TopicPattern, StaticSubscriptionSettings>,

@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import time
 
 DIRECTIONS = ["from-dialler", "to-dialler"]
 
@@ -21,6 +22,8 @@ class Proxy:
         self.silent = False
         # A direction and the number of bytes that pass in it. It is reset once that cut is made.
         self.cut_at = None
+        # In each direction of each connection.
+        self.bytes_per_second = None
         self._cutting = threading.Lock()
         self._thawed = {direction: threading.Event() for direction in DIRECTIONS}
         self.thaw()
@@ -94,6 +97,8 @@ class Connection:
                 self._proxy._thawed[direction].wait()
                 if limit is not None:
                     data = data[: limit - self.passed[direction]]
+                if rate := self._proxy.bytes_per_second:
+                    time.sleep(len(data) / rate)
                 sink.sendall(data)
                 self.passed[direction] += len(data)
                 if self.passed[direction] == limit:

@@ -42,9 +42,12 @@ class Router:
             connectors[f"link{len(connectors)}"] = {"url": peer.routing_url}
         return self
 
+    def write_config(self):
+        self._file.write_text(json.dumps(self.config, indent=2))
+
     def launch(self):
         """Starts the process without waiting for it."""
-        self._file.write_text(json.dumps(self.config, indent=2))
+        self.write_config()
         self.process = self._spawn(f"router {self.name}", [binary(), "run", "--config", self._file])
         return self.process
 

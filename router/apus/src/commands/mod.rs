@@ -8,6 +8,7 @@ pub mod forget;
 pub mod jndi;
 mod lines;
 pub mod lookup;
+pub mod outbox;
 pub mod output;
 pub mod passwd;
 pub mod receive;

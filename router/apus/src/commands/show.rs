@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::connect::Connect;
 use super::report::Report;
-use super::{Outcome, federation};
+use super::{Outcome, federation, outbox};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,6 +33,8 @@ enum Subject {
     Subscriptions,
     /// The messages that it holds for other routers, and what they wait for
     Lanes,
+    /// Other routers' messages that it has parked, and receipts that wait for them
+    Parked,
     /// The messages that it has discarded since it started, by reason
     Drops,
     /// The directories and files to which it copies its JNDI names
@@ -83,7 +85,7 @@ async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
         Subject::Interest => federation::interest(client.interest().await?),
         Subject::Subscriptions => federation::subscriptions(client.subscriptions().await?),
         Subject::Lanes => {
-            let columns = ["target", "queue", "persistent", "messages", "bytes", "waiting_for"];
+            let columns = ["target", "queue", "persistent", "messages", "bytes", "parked", "waiting_for"];
             Report::new(columns, client.lanes().await?, |it| {
                 [
                     json!(it.target),
@@ -91,10 +93,12 @@ async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
                     json!(it.persistent),
                     json!(it.messages),
                     json!(it.bytes),
+                    json!(it.parked),
                     json!(it.waiting_for),
                 ]
             })
         }
+        Subject::Parked => outbox::parked(client.parked().await?),
         Subject::Drops => {
             let columns = ["reason", "messages"];
             Report::new(columns, client.drops().await?, |it| [json!(it.reason), json!(it.messages)])

@@ -9,8 +9,7 @@ use super::keys::Keys;
 use super::tree::Node;
 
 /// Keys whose meaning is settled, but which this release cannot act on. `*` is any name.
-const UNSUPPORTED: &[&[&str]] =
-    &[&["grpc", "tls"], &["routing", "tls"], &["routing", "static-routes", "*", "via"]];
+const UNSUPPORTED: &[&[&str]] = &[&["grpc", "tls"], &["routing", "tls"]];
 
 pub fn refuse_unsupported(root: &Node) -> Result<(), Problem> {
     UNSUPPORTED.iter().try_for_each(|pattern| refuse(root, pattern))
@@ -83,6 +82,11 @@ fn check_peers(keys: &Keys) -> Result<(), Problem> {
     let itself = format!("`{own}` is this router; name another");
     if keys.routing.static_routes.keys().any(|router| router.as_str() == own) {
         return Err(Problem::at(&["routing", "static-routes", own], itself));
+    }
+    for (router, route) in &keys.routing.static_routes {
+        if route.via.as_ref() == Some(&keys.router) {
+            return Err(Problem::at(&["routing", "static-routes", router.as_str(), "via"], itself));
+        }
     }
     for (name, connector) in &keys.routing.connectors {
         if name.as_str() == own {

@@ -18,6 +18,8 @@ const RELOADABLE: &[&str] = &[
     "trace",
     "routing.connectors",
     "routing.links",
+    "routing.outbox",
+    "routing.parking",
     "routing.static-routes",
 ];
 

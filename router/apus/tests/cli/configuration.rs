@@ -149,7 +149,7 @@ fn every_mistake_is_named_with_its_line() {
 
 #[test]
 fn keys_of_later_releases_are_not_called_unknown() {
-    for keys in ["grpc: { tls: true }", "routing: { static-routes: { shop9: { via: shop1 } } }"] {
+    for keys in ["grpc: { tls: true }", "routing: { tls: true }"] {
         let error = Config::from_text(&format!("router: hq\n{keys}"), Path::new(".")).expect_err(keys);
         assert!(error.line == Some(2) && error.message.contains("not supported in this release"), "{error}");
     }

@@ -9,6 +9,7 @@ mod consumer;
 mod destinations;
 mod links;
 mod naming;
+mod outboxes;
 mod queues;
 mod refusal;
 mod relocation;
@@ -24,6 +25,7 @@ pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, Subscript
 pub use destinations::Destinations;
 pub use links::{InterestStatus, LinkStatus, Traffic};
 pub use naming::{Listing, Naming, Registration, ReplicationStatus};
+pub use outboxes::{Cleared, OutboxMessage, OutboxScope, Outboxes, ParkedStatus};
 pub use queues::{
     Aliases, Creation, DeadLetter, DeadLettering, Destination, Expander, Expansion, InternalQueue,
     LOOKUP_TOPIC, Limits, MAX_ALIAS_DEPTH, QueueDepth, QueueStatus, Queues, SlowSubscriber,

@@ -2,7 +2,7 @@
 
 use apus_message::RouterName;
 
-use crate::services::{InterestStatus, LinkStatus, Position};
+use crate::services::{InterestStatus, LinkStatus, Outboxes, Position};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RouterStatus {
@@ -32,6 +32,8 @@ pub struct LaneStatus {
     pub persistent: bool,
     pub messages: u64,
     pub bytes: u64,
+    /// How many of them another router has parked, as far as that is known at present.
+    pub parked: u64,
     /// Why it does not move, if it does not.
     pub waiting_for: Option<String>,
 }
@@ -44,11 +46,14 @@ pub enum ForgetError {
     Reachable(RouterName),
     #[error("router `{0}` is listed under `routing.static-routes`; remove it there first")]
     Static(RouterName),
-    #[error("{messages} messages still wait for router `{router}`; let it fetch them first")]
+    #[error(
+        "{messages} messages still wait for router `{router}`; let it fetch them, or use \
+         `apus outbox redirect {router}` or `apus outbox purge {router}`"
+    )]
     Backlog { router: RouterName, messages: u64 },
 }
 
-pub trait Routes: Send + Sync {
+pub trait Routes: Outboxes {
     fn routers(&self) -> Vec<RouterStatus>;
 
     fn connectors(&self) -> Vec<ConnectorStatus>;
@@ -59,6 +64,7 @@ pub trait Routes: Send + Sync {
 
     fn lanes(&self) -> Vec<LaneStatus>;
 
-    /// Stops accepting messages for a router that is gone. Permanent once the position is synced.
+    /// Stops accepting messages for a router that is gone, and drops what is parked for or from it.
+    /// Permanent once the position is synced.
     fn forget(&self, router: &RouterName) -> Result<Position, ForgetError>;
 }

@@ -28,6 +28,8 @@ const MAX_ACTIVE_LANES: usize = 100_000;
 
 struct ActiveLane {
     state: Mutex<Receiving>,
+    /// The routers that its latest batch had passed.
+    passed: Mutex<Vec<String>>,
     batch_arrived: Notify,
 }
 
@@ -49,7 +51,7 @@ impl InboundLanes {
         Ok(Arc::new(Self { network: network.clone(), store, lanes }))
     }
 
-    pub fn receive(self: &Arc<Self>, key: LaneKey, batch: Batch) {
+    pub fn receive(self: &Arc<Self>, key: LaneKey, passed: Vec<String>, batch: Batch) {
         let (pieces, attempt) = (batch.pieces.len(), batch.attempt);
         key.trace(
             &self.network.context,
@@ -63,10 +65,15 @@ impl InboundLanes {
             // A reply must not be refused because the batch has outrun the route to its sender.
             self.network.known.learn(&key.router);
             let state = Receiving::new(key.persistent, resting.lanes.remove(&key).unwrap_or_default());
-            let lane = Arc::new(ActiveLane { state: Mutex::new(state), batch_arrived: Notify::new() });
+            let lane = Arc::new(ActiveLane {
+                state: Mutex::new(state),
+                passed: Mutex::default(),
+                batch_arrived: Notify::new(),
+            });
             self.network.context.spawn(self.clone().serve(key.clone(), lane.clone()));
             lane
         });
+        *lane.passed.lock() = passed;
         lane.state.lock().receive(batch, |epoch| resting.floor(&key, epoch));
         lane.batch_arrived.notify_one();
     }
@@ -99,17 +106,17 @@ impl InboundLanes {
 
     /// False if one is due and there is no path for it.
     fn send_receipt(&self, key: &LaneKey, lane: &ActiveLane) -> bool {
-        let path = self.network.path(&key.router);
+        let way_back = self.network.way_back(&key.router, &lane.passed.lock());
         let mut state = lane.state.lock();
-        if let Some(path) = path.filter(|_| state.receipt_due) {
-            let receipt = Receipt { lane: key.to_wire(), ..state.receipt() };
+        if let Some((link, retrace)) = way_back.filter(|_| state.receipt_due) {
+            let receipt = Receipt { lane: key.to_wire(), retrace, ..state.receipt() };
             match receipt.gap {
                 Some(attempt) => {
                     key.trace(&self.network.context, format_args!("reported a gap in attempt {attempt:x}"))
                 }
                 None => key.trace(&self.network.context, format_args!("sent a receipt")),
             }
-            path.link.post(self.network.packet(&key.router, Kind::Receipt(receipt)));
+            link.post(self.network.packet(&key.router, Kind::Receipt(receipt)));
         }
         !state.receipt_due
     }

@@ -3,18 +3,25 @@
 //! The origin keeps a message until the target acknowledges it. The target takes a batch only if it
 //! has the one before, skips what it has already, and commits its mark together with the enqueue.
 
+mod clearing;
 mod delivery;
+mod doubt;
 mod epochs;
 mod inbound;
 mod marks;
 mod outbound;
+mod outbox;
+mod parking;
 mod pump;
 mod receiving;
 mod sending;
+mod settings;
 #[cfg(test)]
 mod tests;
+mod way;
 
 use std::fmt;
+use std::time::Duration;
 
 use apus_kernel::{Context, Space};
 use apus_message::{NameError, QueueName, RouterName};
@@ -22,6 +29,8 @@ use apus_proto::route as wire;
 
 pub(crate) use inbound::InboundLanes;
 pub(crate) use outbound::OutboundLanes;
+pub(crate) use parking::Parking;
+pub use settings::{OutboxLimits, OutboxSettings, ParkingSettings};
 
 /// A lane's credit: the origin sends nothing more while this much is unacknowledged.
 const WINDOW_BYTES: u64 = 4 << 20;
@@ -29,6 +38,12 @@ const WINDOW_BYTES: u64 = 4 << 20;
 /// What a message takes of the window, so that tiny ones are bounded in number too.
 fn cost(size: u64) -> u64 {
     size + 128
+}
+
+/// How long a sender waits in silence before it asks for a receipt. Resending instead would never end on a
+/// link that is merely slow. It varies, since of two that ask at once only the later is answered.
+fn probe_pause() -> Duration {
+    Duration::from_millis(fastrand::u64(2000..2250))
 }
 
 /// A lane as one of its ends names it.

@@ -1,17 +1,15 @@
 //! The target's side of a lane: turns batches, in whatever order and however often they come, into
 //! each message once and in order. No I/O.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use apus_kernel::RouterSettings;
 use apus_message::{Envelope, Message, Timestamp};
 use apus_proto::route::{Batch, Mark, Piece, Progress, Receipt};
 use bytes::Bytes;
 
+use super::marks::Marks;
 use super::{WINDOW_BYTES, cost};
-
-/// The highest number of each epoch.
-pub(super) type Marks = BTreeMap<u64, u64>;
 
 pub(super) struct Receiving {
     persistent: bool,
@@ -27,6 +25,9 @@ pub(super) struct Receiving {
     /// The origin's latest attempt that was found to have a hole.
     gap: Option<u64>,
     blocked: Option<String>,
+    /// Those of the latest batch.
+    attempt: u64,
+    window: Option<u64>,
     pub receipt_due: bool,
 }
 
@@ -42,6 +43,8 @@ impl Receiving {
             inbox_cost: 0,
             gap: None,
             blocked: None,
+            attempt: 0,
+            window: None,
             receipt_due: false,
         }
     }
@@ -50,10 +53,11 @@ impl Receiving {
     pub fn receive(&mut self, batch: Batch, floor: impl Fn(u64) -> u64) {
         for epoch in batch.predecessor.map(|mark| mark.epoch).into_iter().chain([batch.epoch]) {
             if let Some(below) = floor(epoch).checked_sub(1) {
-                raise(&mut self.received, Mark { epoch, number: below });
-                raise(&mut self.acknowledged, Mark { epoch, number: below });
+                self.received.raise(Mark { epoch, number: below });
+                self.acknowledged.raise(Mark { epoch, number: below });
             }
         }
+        (self.attempt, self.window) = (batch.attempt, batch.window);
         let waiting = self.inbox.len();
         let follows = batch.predecessor.is_none_or(|mark| self.has(mark));
         if !(follows && batch.pieces.into_iter().all(|piece| self.take(batch.epoch, piece))) {
@@ -65,7 +69,7 @@ impl Receiving {
     }
 
     fn has(&self, mark: Mark) -> bool {
-        self.received.get(&mark.epoch).is_some_and(|&highest| highest >= mark.number)
+        self.received.covers(mark)
     }
 
     /// False if the piece does not fit on to what is here.
@@ -107,7 +111,7 @@ impl Receiving {
             bridged: piece.bridged,
             topic: piece.topic.map(Into::into),
         };
-        raise(&mut self.received, mark);
+        self.received.raise(mark);
         self.inbox_cost += cost(size);
         self.inbox
             .push_back((mark, Message { envelope, sections: Bytes::from(sections.into_boxed_slice()) }));
@@ -125,7 +129,7 @@ impl Receiving {
     }
 
     pub fn stored(&mut self, mark: Mark) {
-        raise(&mut self.acknowledged, mark);
+        self.acknowledged.raise(mark);
         self.receipt_due = true;
     }
 
@@ -141,18 +145,14 @@ impl Receiving {
     /// Each says everything, so any may be lost. The caller names the lane.
     pub fn receipt(&mut self) -> Receipt {
         self.receipt_due = false;
-        let acknowledged = self.acknowledged.iter().map(|(&epoch, &number)| Mark { epoch, number }).collect();
         Receipt {
-            lane: None,
-            acknowledged,
+            acknowledged: self.acknowledged.to_wire(),
             gap: self.gap,
             blocked: self.blocked.clone(),
             progress: self.progress,
+            attempt: Some(self.attempt),
+            window: self.window,
+            ..Receipt::default()
         }
     }
-}
-
-fn raise(marks: &mut Marks, mark: Mark) {
-    let highest = marks.entry(mark.epoch).or_default();
-    *highest = mark.number.max(*highest);
 }

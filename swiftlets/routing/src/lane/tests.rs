@@ -9,12 +9,12 @@ use apus_proto::route::{Batch, Mark, Receipt};
 use fastrand::Rng;
 
 use super::epochs::Epochs;
-use super::marks::RestingMarks;
+use super::marks::{Marks, RestingMarks};
 use super::receiving::Receiving;
 use super::sending::Sending;
 use super::{LaneKey, WINDOW_BYTES};
 
-fn message(number: u64, size: usize) -> Message {
+pub(super) fn message(number: u64, size: usize) -> Message {
     let mut sections = vec![number as u8; size];
     sections.extend(number.to_be_bytes());
     Message { envelope: Envelope::persistent(), sections: sections.into() }
@@ -24,7 +24,7 @@ fn lane() -> LaneKey {
     "shop/persistent/orders".parse().unwrap()
 }
 
-fn first_run() -> Epochs {
+pub(super) fn first_run() -> Epochs {
     Epochs([(Position(1), Epoch(7))].into())
 }
 
@@ -42,7 +42,7 @@ struct Simulation {
 }
 
 /// Usually the oldest packet; with faults any, and perhaps twice or not at all.
-fn arrive<T: Clone>(packets: &mut Vec<T>, random: &mut Rng, faults: bool) -> Option<T> {
+pub(super) fn arrive<T: Clone>(packets: &mut Vec<T>, random: &mut Rng, faults: bool) -> Option<T> {
     let index = random.choice(0..packets.len())?;
     match random.u8(..20) {
         0 if faults => Some(packets[index].clone()),
@@ -101,7 +101,7 @@ impl Simulation {
                     assert!(number.0 <= self.delivered.len() as u64, "acknowledged before it was stored");
                     self.held.remove(&number);
                 }
-                if receipt.gap == Some(self.sending.attempt) {
+                if self.sending.is_broken {
                     self.start_over();
                 }
             }
@@ -120,7 +120,7 @@ fn every_message_arrives_once_and_in_order_whatever_the_network_does() {
             sending: Sending::new(0),
             batches: Vec::new(),
             receipts: Vec::new(),
-            receiving: Receiving::new(true, BTreeMap::new()),
+            receiving: Receiving::new(true, Marks::default()),
             resting: RestingMarks::default(),
             delivered: Vec::new(),
         };
@@ -138,7 +138,7 @@ fn receipt(epoch: u64, number: u64) -> Receipt {
 #[test]
 fn a_large_message_keeps_to_the_window_and_goes_on_where_the_link_broke() {
     let (large, mut receiving) =
-        (message(1, 5 * WINDOW_BYTES as usize), Receiving::new(true, BTreeMap::new()));
+        (message(1, 5 * WINDOW_BYTES as usize), Receiving::new(true, Marks::default()));
     let mut attempt = |attempt, round_trips| {
         let (mut sending, mut sent) = (Sending::new(attempt), 0);
         sending.unsent.push_back(Delivery { number: Position(1), message: large.clone() });
@@ -179,12 +179,12 @@ fn a_lane_stops_at_its_window_until_it_is_acknowledged() {
 #[test]
 fn a_floor_replaces_the_marks_below_it() {
     let mut resting = RestingMarks::default();
-    resting.lanes.insert(lane(), [(7, 10), (8, 30)].into());
+    resting.lanes.insert(lane(), Marks([(7, 10), (8, 30)].into()));
     let commit =
         resting.raise_floors(&lane().router, &[Mark { epoch: 7, number: 11 }, Mark { epoch: 8, number: 30 }]);
 
     assert!(matches!(&commit[..], [Change::Delete { .. }, Change::Put { .. }]));
-    assert_eq!(resting.lanes[&lane()], [(8, 30)].into());
+    assert_eq!(resting.lanes[&lane()].0, [(8, 30)].into());
     assert_eq!((resting.floor(&lane(), 7), resting.floor(&lane(), 8)), (11, 0));
 }
 

@@ -8,14 +8,14 @@ mod line;
 mod session;
 mod skew;
 mod socket;
+mod transit;
 mod transport;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use apus_proto::route as wire;
-use prost::Message;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 pub(crate) use accept::accept;
@@ -25,14 +25,13 @@ use handshake::Peer;
 use line::Line;
 pub(crate) use line::is_data;
 use socket::Pulse;
+use transit::Transit;
 pub(crate) use transport::accept_from;
 pub use transport::{Connection, Transport};
 
 /// HTTP/2's default window of 64 KiB would leave a long link idle most of the time.
 const WINDOW_BYTES: u32 = 8 << 20;
 const HTTP2_FRAME_BYTES: u32 = 256 << 10;
-/// Other routers' batches that may wait for one link.
-const TRANSIT_BYTES: usize = 64 << 20;
 const CONTROL_FRAMES: usize = 16_384;
 
 pub(crate) struct Link {
@@ -43,22 +42,18 @@ pub(crate) struct Link {
     /// This router's own batches. It is short and fair, which is what interleaves the lanes.
     pub batches: mpsc::Sender<wire::Packet>,
     control: mpsc::Sender<wire::frame::Kind>,
-    transit: mpsc::UnboundedSender<(wire::Packet, OwnedSemaphorePermit)>,
-    transit_room: Arc<Semaphore>,
+    transit: Transit,
 }
 
 /// The other ends of a link's queues.
 struct Outbox {
     batches: mpsc::Receiver<wire::Packet>,
     control: mpsc::Receiver<wire::frame::Kind>,
-    transit: mpsc::UnboundedReceiver<(wire::Packet, OwnedSemaphorePermit)>,
 }
 
 impl Link {
     fn new(peer: Peer, pulse: Pulse) -> (Arc<Self>, Outbox) {
-        let (batches, control, transit) =
-            (mpsc::channel(1), mpsc::channel(CONTROL_FRAMES), mpsc::unbounded_channel());
-        let transit_room = Arc::new(Semaphore::new(TRANSIT_BYTES));
+        let (batches, control) = (mpsc::channel(1), mpsc::channel(CONTROL_FRAMES));
         let link = Self {
             peer,
             line: Line::default(),
@@ -66,19 +61,17 @@ impl Link {
             pulse,
             batches: batches.0,
             control: control.0,
-            transit: transit.0,
-            transit_room,
+            transit: Transit::default(),
         };
-        (Arc::new(link), Outbox { batches: batches.1, control: control.1, transit: transit.1 })
+        (Arc::new(link), Outbox { batches: batches.1, control: control.1 })
     }
 
     /// Queues a packet without waiting. If there is no room it is lost, and its lane asks again.
     pub fn post(&self, packet: wire::Packet) {
-        if !is_data(&packet) {
+        if is_data(&packet) {
+            self.transit.push(packet);
+        } else {
             self.post_control(wire::frame::Kind::Packet(packet));
-        } else if let Ok(room) = self.transit_room.clone().try_acquire_many_owned(packet.encoded_len() as u32)
-        {
-            let _ = self.transit.send((packet, room));
         }
     }
 

@@ -193,7 +193,7 @@ async fn write(routing: &Routing, link: &Link, mut outbox: Outbox, outbound: &mp
             }
             tokio::select! {
                 biased;
-                Some((packet, _room)) = outbox.transit.recv() => packet,
+                packet = link.transit.next() => packet,
                 Some(packet) = outbox.batches.recv() => packet,
             }
         };
