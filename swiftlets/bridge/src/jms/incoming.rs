@@ -21,6 +21,7 @@ pub fn decode(encoded: &[u8]) -> Result<Message, String> {
             "reply-to" => set_reply_to(&mut content, &value),
             "persistent" => envelope.persistent = value == Value::Bool(true),
             "priority" => envelope.priority = number(&value).unwrap_or(Envelope::DEFAULT_PRIORITY),
+            "redelivered" => envelope.delivery_count = (value == Value::Bool(true)).into(),
             "expiration" => envelope.expires_at = time(&value),
             "kind" => kind = value,
             "body" => body = value,

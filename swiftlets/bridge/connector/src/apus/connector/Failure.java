@@ -24,7 +24,9 @@ public final class Failure extends Exception {
             String message = cause.getMessage();
             if (message == null || text.indexOf(message) < 0) {
                 text.append(depth == 0 ? "" : ": ");
-                text.append(cause instanceof Failure ? "" : cause.getClass().getSimpleName() + (message == null ? "" : ": "));
+                if (!(cause instanceof Failure)) {
+                    text.append(cause.getClass().getSimpleName()).append(message == null ? "" : ": ");
+                }
                 text.append(message == null ? "" : message);
             }
         }

@@ -21,7 +21,8 @@ public final class Watchdog {
             }
             router.tell("alive");
         };
-        Executors.newSingleThreadScheduledExecutor().scheduleWithFixedDelay(beat, period, period, TimeUnit.MILLISECONDS);
+        Executors.newSingleThreadScheduledExecutor()
+                .scheduleWithFixedDelay(beat, period, period, TimeUnit.MILLISECONDS);
     }
 
     /** The current thread has begun something that must end in time. */

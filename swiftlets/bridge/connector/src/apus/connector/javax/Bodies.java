@@ -73,9 +73,7 @@ final class Bodies {
                 ((StreamMessage) message).writeObject(item);
             }
         } else {
-            Object object = body instanceof byte[]
-                    ? allowed.deserialize(() -> new ObjectInputStream(new ByteArrayInputStream((byte[]) body)).readObject())
-                    : body;
+            Object object = body instanceof byte[] ? deserialized((byte[]) body) : body;
             ((ObjectMessage) message).setObject((Serializable) object);
         }
     }
@@ -127,6 +125,10 @@ final class Bodies {
         } catch (MessageEOFException end) {
             return items;
         }
+    }
+
+    private Object deserialized(byte[] bytes) throws Failure {
+        return allowed.deserialize(() -> new ObjectInputStream(new ByteArrayInputStream(bytes)).readObject());
     }
 
     private static byte[] serialized(Object object) throws Failure {

@@ -54,7 +54,7 @@ final class Conversion {
                 setReplyTo(session, message, (String) fields.get("reply-to"));
             }
         } catch (JMSException | RuntimeException error) {
-            throw new Failure("the provider does not take it: " + Provider.describe(error));
+            throw new Failure("the provider refuses it: " + Provider.describe(error));
         }
         int mode = (Boolean) fields.get("persistent") ? DeliveryMode.PERSISTENT : DeliveryMode.NON_PERSISTENT;
         long expiration = (Long) fields.get("expiration");
@@ -77,6 +77,7 @@ final class Conversion {
             fields.put("reply-to", message.getJMSReplyTo() == null ? keptReplyTo : address(message.getJMSReplyTo()));
             fields.put("persistent", message.getJMSDeliveryMode() == DeliveryMode.PERSISTENT);
             fields.put("priority", message.getJMSPriority());
+            fields.put("redelivered", message.getJMSRedelivered());
             fields.put("timestamp", message.getJMSTimestamp());
             fields.put("expiration", message.getJMSExpiration());
             fields.put("properties", properties);
@@ -95,7 +96,7 @@ final class Conversion {
         } catch (JMSException | RuntimeException error) {
             // Names that start so are some provider's own, and this one need not let a client set them.
             if (!name.startsWith("JMS")) {
-                throw new Failure("the provider does not take its property `" + name + "`: " + Provider.describe(error));
+                throw new Failure("the provider refuses its property `" + name + "`: " + Provider.describe(error));
             }
         }
     }

@@ -100,7 +100,7 @@ public final class Dispatcher {
         } catch (InvalidDestinationException noSuchSubscription) {
             // That is what was wanted.
         } catch (JMSException | RuntimeException error) {
-            cause = "cannot unsubscribe: " + Provider.describe(error);
+            cause = Provider.describe(error);
         }
         provider.close(session);
         watchdog.idle();

@@ -38,15 +38,17 @@ final class Provider {
         isPubsub = settings.mode.equals("pubsub");
         // Some providers have one class for both kinds.
         isTopic = isPubsub || !isPtp && destination instanceof Topic && !(destination instanceof Queue);
-        require(factory, "connection-factory-name", settings.factoryName,
-                isPtp ? QueueConnectionFactory.class : isPubsub ? TopicConnectionFactory.class : ConnectionFactory.class);
+        if (isPtp || isPubsub) {
+            Class<?> type = isPtp ? QueueConnectionFactory.class : TopicConnectionFactory.class;
+            require(factory, "connection-factory-name", settings.factoryName, type);
+        }
         require(destination, "destination-name", settings.destinationName, isTopic ? Topic.class : Queue.class);
         this.destination = (Destination) destination;
         try {
             connection = connect(factory);
             identify();
             connection.start();
-            connection.setExceptionListener(error -> router.fail("the connection is lost: " + describe(error)));
+            connection.setExceptionListener(error -> router.fail(describe(error)));
         } catch (JMSSecurityException error) {
             throw new Failure("the provider refuses the login; check `user-name` and `password`: " + describe(error));
         } catch (JMSException | RuntimeException error) {
@@ -82,14 +84,20 @@ final class Provider {
         if (isPtp) {
             return ((QueueSession) session).createSender(queue());
         }
-        return isPubsub ? ((TopicSession) session).createPublisher((Topic) destination) : session.createProducer(destination);
+        if (isPubsub) {
+            return ((TopicSession) session).createPublisher((Topic) destination);
+        }
+        return session.createProducer(destination);
     }
 
     MessageConsumer consumer(Session session, String selector) throws JMSException {
         if (isTopic) {
             return session.createDurableSubscriber((Topic) destination, settings.subscription, selector, false);
         }
-        return isPtp ? ((QueueSession) session).createReceiver(queue(), selector) : session.createConsumer(destination, selector);
+        if (isPtp) {
+            return ((QueueSession) session).createReceiver(queue(), selector);
+        }
+        return session.createConsumer(destination, selector);
     }
 
     Queue queue() {
@@ -113,7 +121,8 @@ final class Provider {
 
     private void require(Object found, String key, String name, Class<?> type) throws Failure {
         if (!type.isInstance(found)) {
-            String actual = found instanceof Topic ? "Topic" : found instanceof Queue ? "Queue" : found.getClass().getName();
+            String actual =
+                    found instanceof Topic ? "Topic" : found instanceof Queue ? "Queue" : found.getClass().getName();
             throw new Failure("`jms-mode: " + settings.mode + "` needs a " + type.getSimpleName() + ", but `" + key
                     + "` `" + name + "` is a " + actual);
         }
@@ -121,16 +130,17 @@ final class Provider {
 
     private Connection connect(Object factory) throws JMSException {
         String user = settings.user;
+        String password = settings.password;
         if (isPtp) {
             QueueConnectionFactory queues = (QueueConnectionFactory) factory;
-            return user == null ? queues.createQueueConnection() : queues.createQueueConnection(user, settings.password);
+            return user == null ? queues.createQueueConnection() : queues.createQueueConnection(user, password);
         }
         if (isPubsub) {
             TopicConnectionFactory topics = (TopicConnectionFactory) factory;
-            return user == null ? topics.createTopicConnection() : topics.createTopicConnection(user, settings.password);
+            return user == null ? topics.createTopicConnection() : topics.createTopicConnection(user, password);
         }
         ConnectionFactory any = (ConnectionFactory) factory;
-        return user == null ? any.createConnection() : any.createConnection(user, settings.password);
+        return user == null ? any.createConnection() : any.createConnection(user, password);
     }
 
     private void identify() throws JMSException {

@@ -38,7 +38,8 @@ final class Receiver {
     private final Rejects rejects;
     private Session session;
     private MessageConsumer consumer;
-    private boolean isStale;
+    /** The selector that the consumer was made with. */
+    private String narrowed;
     private boolean isWarm;
     private long lastActiveNanos;
     private long credit;
@@ -72,8 +73,7 @@ final class Receiver {
             provider.close(session);
         } catch (JMSException | InterruptedException | RuntimeException error) {
             provider.close(session);
-            String cause = "cannot receive: " + Provider.describe(error);
-            router.tell("consumer-failed", number, cause, error instanceof JMSSecurityException);
+            router.tell("consumer-failed", number, Provider.describe(error), error instanceof JMSSecurityException);
         }
         watchdog.idle();
     }
@@ -115,8 +115,7 @@ final class Receiver {
                 reject(request.number(1), batch.withdraw(request.number(1)));
                 break;
             case "roll-back":
-                reject(request.number(1), batch.withdraw(request.number(1)));
-                isStale |= rejects.release(request.number(1));
+                rollBack(request.number(1));
                 break;
             default:
                 isClosing = true;
@@ -125,7 +124,7 @@ final class Receiver {
 
     /** Returns whether there was a message. */
     private boolean receive() throws JMSException, InterruptedException {
-        if (isStale && batch.isEmpty()) {
+        if (batch.isEmpty() && !Objects.equals(narrowed, rejects.narrow(selector))) {
             closeConsumer();
         }
         if (consumer == null) {
@@ -172,6 +171,16 @@ final class Receiver {
         }
     }
 
+    private void rollBack(long delivery) {
+        String id = batch.withdraw(delivery);
+        if (id == null) {
+            rejects.release(delivery);
+        } else {
+            rejects.addRefused(delivery, id);
+            batch.reject();
+        }
+    }
+
     private void settle() throws JMSException, InterruptedException {
         if (!batch.isDecided()) {
             return;
@@ -197,8 +206,8 @@ final class Receiver {
     }
 
     private void open() throws JMSException {
-        consumer = provider.consumer(session, rejects.narrow(selector));
-        isStale = false;
+        narrowed = rejects.narrow(selector);
+        consumer = provider.consumer(session, narrowed);
         isWarm = false;
         lastActiveNanos = System.nanoTime();
     }

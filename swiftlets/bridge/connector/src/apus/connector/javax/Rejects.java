@@ -1,7 +1,9 @@
 package apus.connector.javax;
 
-import java.util.HashMap;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 
 /**
@@ -18,7 +20,8 @@ final class Rejects {
 
     private final boolean isSubscription;
     /** The provider's message ids, by delivery. */
-    private final Map<Long, String> leftOut = new HashMap<>();
+    private final Map<Long, String> leftOut = new ConcurrentSkipListMap<>();
+    private String lastRefused;
     private String stubborn;
     private int rollbacks;
 
@@ -36,9 +39,17 @@ final class Rejects {
         }
     }
 
-    /** Returns whether the selector has changed. */
-    boolean release(long delivery) {
-        return leftOut.remove(delivery) != null;
+    /** For a message that the router took first and has now returned. Once, that may be no fault of the message. */
+    void addRefused(long delivery, String id) {
+        if (id.equals(lastRefused)) {
+            add(delivery, id);
+            CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS).execute(() -> release(delivery));
+        }
+        lastRefused = id;
+    }
+
+    void release(long delivery) {
+        leftOut.remove(delivery);
     }
 
     boolean isFull() {
@@ -55,10 +66,12 @@ final class Rejects {
     }
 
     String narrow(String selector) {
-        if (leftOut.isEmpty()) {
+        String ids = leftOut.values().stream()
+                .map(id -> "'" + id.replace("'", "''") + "'")
+                .collect(Collectors.joining(","));
+        if (ids.isEmpty()) {
             return selector;
         }
-        String ids = leftOut.values().stream().map(id -> "'" + id.replace("'", "''") + "'").collect(Collectors.joining(","));
         String others = "(JMSMessageID IS NULL OR JMSMessageID NOT IN (" + ids + "))";
         return selector == null ? others : "(" + selector + ") AND " + others;
     }

@@ -48,7 +48,7 @@ final class Sender {
             commit();
         } catch (JMSException | RuntimeException error) {
             close();
-            router.tell("producer-failed", "cannot send: " + Provider.describe(error), error instanceof JMSSecurityException);
+            router.tell("producer-failed", Provider.describe(error), error instanceof JMSSecurityException);
         }
         watchdog.idle();
     }
