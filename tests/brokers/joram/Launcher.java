@@ -2,7 +2,9 @@ import fr.dyade.aaa.agent.AgentServer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.logging.LogManager;
 import java.util.stream.Collectors;
+import javax.jms.ConnectionFactory;
 import org.objectweb.joram.client.jms.Destination;
 import org.objectweb.joram.client.jms.Queue;
 import org.objectweb.joram.client.jms.Topic;
@@ -19,6 +21,8 @@ final class Launcher implements Commands {
     }
 
     public static void main(String[] arguments) throws Exception {
+        // It would log every message.
+        LogManager.getLogManager().reset();
         String[] address = arguments[0].split(":");
         Files.writeString(Path.of(arguments[1], "a3servers.xml"), String.format("<config>"
                 + "<property name='Transaction' value='fr.dyade.aaa.util.NTransaction'/>"
@@ -29,7 +33,8 @@ final class Launcher implements Commands {
         System.setProperty(AgentServer.CFG_DIR_PROPERTY, arguments[1]);
         AgentServer.init((short) 0, Path.of(arguments[1], "data").toString(), null);
         AgentServer.start();
-        AdminModule.connect(TcpConnectionFactory.create(address[0], Integer.parseInt(address[1])), "root", "root");
+        ConnectionFactory factory = TcpConnectionFactory.create(address[0], Integer.parseInt(address[1]));
+        AdminModule.connect(factory, "root", "root");
         User.create("anonymous", "anonymous");
         Commands.serve(new Launcher(User.create(USER, PASSWORD)));
     }

@@ -1,6 +1,7 @@
 """RabbitMQ as a real process, administered through its HTTP API."""
 
 import base64
+import contextlib
 import http.client
 import json
 import os
@@ -51,7 +52,7 @@ class RabbitMq(AmqpBroker):
             "RABBITMQ_LOGS": "-",
             # With this the script becomes the server, so that a kill reaches it.
             "RABBITMQ_ALLOW_INPUT": "true",
-            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-noinput",
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-noinput -rabbit quorum_tick_interval 200",
         }
         variables = [f"{key}={value}" for key, value in environment.items()]
         command = ["env", *variables, self._home / "lib/rabbitmq/sbin/rabbitmq-server"]
@@ -62,35 +63,50 @@ class RabbitMq(AmqpBroker):
         return self
 
     def address(self, destination):
-        return f"/queues/{destination.removeprefix('queue:')}"
+        kind, _, name = destination.partition(":")
+        return f"/queues/{name}" if kind == "queue" else f"/exchanges/amq.topic/{name}"
 
-    def create(self, queue):
-        self._ask("PUT", queue, {"durable": True, "arguments": {"x-queue-type": "quorum"}})
-        return queue
+    def create(self, destination):
+        """A topic is only a routing key."""
+        if destination.startswith("queue:"):
+            self._ask("PUT", _path(destination), {"durable": True, "arguments": {"x-queue-type": "quorum"}})
+        return destination
 
     def delete(self, queue):
-        self._ask("DELETE", queue)
+        self._ask("DELETE", _path(queue))
+
+    def listen(self, destination):
+        if destination.startswith("queue:"):
+            return super().listen(destination)
+        queue = self.new("queue")
+        binding = f"bindings/%2F/e/amq.topic/q/{queue.removeprefix('queue:')}"
+        self._ask("POST", binding, {"routing_key": destination.removeprefix("topic:")})
+        return super().listen(queue)
 
     def depth(self, queue):
         """As of its last statistics, and None before the first."""
-        return self._ask("GET", queue).get("messages")
+        return self._ask("GET", _path(queue)).get("messages")
 
     def consumers(self, queue):
-        return len(self._ask("GET", queue).get("consumer_details", []))
+        return len(self._ask("GET", _path(queue)).get("consumer_details", []))
 
-    def _ask(self, method, queue, body=None):
+    def subscriptions(self, topic):
+        bindings = self._ask("GET", "exchanges/%2F/amq.topic/bindings/source")
+        return [binding["destination"] for binding in bindings if f"topic:{binding['routing_key']}" == topic]
+
+    def _ask(self, method, path, body=None):
         login = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
         headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
-        connection = http.client.HTTPConnection(self.host, HTTP_PORT, timeout=PATIENCE)
-        try:
-            path = f"/api/queues/%2F/{queue.removeprefix('queue:')}"
-            connection.request(method, path, body and json.dumps(body), headers)
+        with contextlib.closing(http.client.HTTPConnection(self.host, HTTP_PORT, timeout=PATIENCE)) as connection:
+            connection.request(method, f"/api/{path}", body and json.dumps(body), headers)
             response = connection.getresponse()
             answer = response.read()
-        finally:
-            connection.close()
         assert response.status < 300, f"{method} {path}: {answer}"
         return json.loads(answer or "{}")
+
+
+def _path(queue):
+    return f"queues/%2F/{queue.removeprefix('queue:')}"
 
 
 def _free_port():

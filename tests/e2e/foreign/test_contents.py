@@ -1,0 +1,46 @@
+"""Bodies, headers and properties, compared between real JMS clients on both sides."""
+
+from harness.ledger import receipts
+
+COUNT = 12
+# A broker or a bridge has the right to set these.
+INCIDENTAL = ("JMSDestination", "JMSDeliveryTime", "JMSXUserID", "JMS_")
+OBJECTS = ["java.math.*", "java.lang.Number"]
+# Each provider rounds the lifetime that is left, and counts it from its own send.
+EXPIRY_SLACK_MS = 60_000
+
+
+def fields(description):
+    found = dict(field.split("=", 1) for field in description.split("|"))
+    for header, carrier in [("JMSMessageID", "ApusMessageId"), ("JMSTimestamp", "ApusTimestamp")]:
+        if carrier in found:
+            found[header] = found.pop(carrier).partition(":")[2]
+    found["JMSReplyTo"] = found["JMSReplyTo"].partition("Queue:")[2].removeprefix("queue://")
+    return {name: value for name, value in found.items() if not name.startswith(INCIDENTAL)}
+
+
+def assert_same(producer, consumer):
+    sent = [fields(description) for _, description in producer.finish().events("confirmed")]
+    received = [fields(receipt.description) for receipt in receipts(consumer.wait_for("received", COUNT).finish())]
+    for one, other in zip(sent, received, strict=True):
+        assert abs(int(one.pop("JMSExpiration")) - int(other.pop("JMSExpiration"))) < EXPIRY_SLACK_MS
+        assert other == one
+    assert {message["body"].split()[0] for message in received} == {"text", "bytes", "map", "stream", "object", "none"}
+
+
+def test_every_kind_of_message_survives_both_ways(network, site, broker):
+    queue = broker.new("queue")
+    router = site.bridge("legacy", queue, allowed_classes=OBJECTS if broker.driver == "jms" else None).start()
+    there = {"network": network, "destination": broker.lookup_name(queue)}
+
+    assert_same(network.java("Producer", router, destination="legacy", count=COUNT), broker.java("Consumer", **there))
+    assert_same(broker.java("Producer", count=COUNT, **there), network.java("Consumer", router, destination="legacy"))
+
+
+def test_a_large_message_survives_both_ways(site, broker):
+    router = site.bridge("legacy", broker.new("queue")).start()
+    body = "".join(map(str, range(500_000)))
+
+    router.send("legacy", [body, "small"])
+
+    assert router.receive("legacy", 2) == [body, "small"]
