@@ -49,9 +49,10 @@ impl QueueState {
             self.bytes.saturating_add_signed(growth.bytes),
         );
         let limits = Some(self.policy.limits).filter(|limits| exceeds(*limits, messages, bytes))?;
+        let section = if self.policy.in_transit { " under `routing.outbox`" } else { "" };
         match limits.max_messages.filter(|limit| messages > limit.get()) {
-            Some(limit) => Some(format!("`max-messages` is {limit}")),
-            None => Some(format!("`max-bytes` is {}", limits.max_bytes?)),
+            Some(limit) => Some(format!("`max-messages`{section} is {limit}")),
+            None => Some(format!("`max-bytes`{section} is {}", limits.max_bytes?)),
         }
     }
 

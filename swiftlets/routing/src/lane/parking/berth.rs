@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::Key;
 use super::lane::{Label, ParkedLane};
 use super::shelf::{Record, Shelf};
+use crate::lane::marks::Marks;
 use crate::lane::way::Way;
 use crate::network::Network;
 use crate::table::LinkId;
@@ -60,7 +61,11 @@ impl Berth {
     }
 
     pub fn note_batch(&mut self, passed: &[String]) {
-        passed.clone_into(&mut self.passed);
+        if self.passed != passed {
+            // It may come from the very router that was further on, which must not hear of its own batches.
+            self.lane.beyond = Marks::default();
+            self.passed = passed.to_vec();
+        }
         self.last_visit = Instant::now();
     }
 

@@ -198,12 +198,16 @@ impl ParkedLane {
         self.receipt_due = true;
     }
 
+    /// Any other receipt is for another sender or from off our way, and only its acknowledgements hold here.
+    pub fn is_answered_by(&self, receipt: &Receipt) -> bool {
+        let is_ours = |attempt| self.onward.as_ref().is_some_and(|onward| onward.attempt == attempt);
+        receipt.attempt.is_none_or(|attempt| attempt == self.attempt || is_ours(attempt))
+    }
+
     /// Takes a receipt from the target's side.
     pub fn hear(&mut self, receipt: Receipt) {
         let ours = self.onward.as_ref().map(|onward| onward.attempt);
-        // Any other comes from a router off our way, and only its acknowledgements hold here.
-        let is_answer =
-            receipt.attempt.is_none_or(|attempt| attempt == self.attempt || Some(attempt) == ours);
+        let is_answer = self.is_answered_by(&receipt);
         let before = self.acknowledged.clone();
         if is_answer && receipt.parked_at.is_none() {
             // The target knows best: it may have been restored.

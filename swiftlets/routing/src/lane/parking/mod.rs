@@ -215,6 +215,11 @@ impl Parking {
         }
         let Some(berth) = lot.berths.get_mut(&key) else { return };
         berth.find_way(&self.network, &key);
+        if !berth.lane.is_answered_by(&receipt)
+            && let Some((link, retrace)) = self.network.way_back(&key.origin, &receipt.retrace)
+        {
+            self.pass(&link, packet, Kind::Receipt(Receipt { retrace, ..receipt.clone() }));
+        }
         berth.hear(receipt);
         self.update(lot, &key);
     }
