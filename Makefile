@@ -12,6 +12,9 @@ JMS_PROGRAMS := $(JAVA_OUT)/jakarta/compiled $(JAVA_OUT)/javax/compiled
 BROKERS := target/brokers
 JAVA_BROKERS := $(BROKERS)/artemis/compiled $(BROKERS)/activemq/compiled $(BROKERS)/activemq5/fetched
 VENV := target/venv
+STUBS := target/python/generated
+EXAMPLES := docs/examples
+JAVA_EXAMPLE := $(JAVA_OUT)/examples/Orders.class
 # The tests mostly wait, so more workers than cores still help. 0 runs them in pytest's own process.
 WORKERS := 4
 
@@ -19,7 +22,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
-.PHONY: help demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation c-tools java-tools python-tools ldap-tools
+.PHONY: help demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation c-tools java-tools python-tools ldap-tools shell-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
 .NOTPARALLEL:
@@ -28,7 +31,7 @@ help:
 	@echo 'make demo       show three routers storing and forwarding; KEEP=1 leaves them running'
 	@echo 'make test       run every test: test-rust, test-java and test-e2e (PYTEST_ARGS="-k story")'
 	@echo 'make test-rabbitmq, make test-joram   test foreign bridges against these brokers too'
-	@echo 'make lint       check the Rust, Java and Python sources'
+	@echo 'make lint       check the Rust, Java, Python and shell sources'
 	@echo 'make provider   build the JNDI provider jar for Java applications'
 	@echo 'make connector  build the jar that bridges with `driver: jms` need, and put it beside the binaries'
 	@echo 'make bench      measure throughput on a release build'
@@ -47,7 +50,7 @@ test-java: java-tools
 	$(MVN) --file $(PROVIDER) test
 
 # Building all targets, not only `apus`, reuses what `cargo test` has compiled.
-test-e2e: c-tools ldap-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_BROKERS) $(VENV)/installed
+test-e2e: c-tools ldap-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(JAVA_BROKERS) $(STUBS)
 	cargo build --workspace --all-targets --locked
 	$(VENV)/bin/pytest tests/e2e --numprocesses $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
@@ -58,11 +61,14 @@ test-rabbitmq test-joram: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/instal
 	$(VENV)/bin/pytest tests/e2e/foreign --brokers $(@:test-%=%) $(PYTEST_ARGS)
 
 # Java is always compiled with -Xlint:all -Werror, so building it is its lint.
-lint: c-tools $(PROVIDER_JAR) $(CONNECTOR_JAR) $(JMS_PROGRAMS) $(VENV)/installed
+lint: c-tools shell-tools $(PROVIDER_JAR) $(CONNECTOR_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(VENV)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	$(VENV)/bin/ruff check tests
 	$(VENV)/bin/ruff format --check tests
+	$(VENV)/bin/ruff check --config tests/e2e/pyproject.toml $(EXAMPLES)
+	$(VENV)/bin/ruff format --config tests/e2e/pyproject.toml --check $(EXAMPLES)
+	shellcheck tests/install-tools $(EXAMPLES)/*.sh
 
 provider: $(PROVIDER_JAR)
 	@echo 'The JNDI provider is $(abspath $(PROVIDER_JAR))'
@@ -80,7 +86,7 @@ SEEDS := 0..10000
 soak-simulation: c-tools
 	APUS_SEEDS=$(SEEDS) cargo test --release --locked -p apus-tests --test simulation -- promises_hold --nocapture
 
-c-tools java-tools python-tools ldap-tools:
+c-tools java-tools python-tools ldap-tools shell-tools:
 	@tests/install-tools $(@:-tools=)
 
 $(PROVIDER_JAR): $(PROVIDER)/pom.xml $(shell find $(PROVIDER)/src) | java-tools
@@ -117,6 +123,14 @@ $(JAVA_OUT)/%/compiled: $(JAVA_OUT)/%/fetched $(JMS_SOURCES)
 	cp $(JMS_SOURCES) $(@D)/src
 	sed -i 's/jakarta\.jms/$*.jms/' $(@D)/src/*.java
 	javac --release 11 -encoding UTF-8 -Xlint:all -Werror -cp '$(@D)/lib/*' -d $(@D)/classes $(@D)/src/*.java
+	touch $@
+
+$(JAVA_EXAMPLE): $(EXAMPLES)/Orders.java $(JAVA_OUT)/jakarta/fetched
+	javac --release 11 -Xlint:all -Werror -cp '$(JAVA_OUT)/jakarta/lib/*' -d $(@D) $<
+
+$(STUBS): $(VENV)/installed $(wildcard proto/apus/client/v1/*.proto)
+	mkdir -p $(@D)
+	$(VENV)/bin/python -m grpc_tools.protoc -I proto --python_out=$(@D) --grpc_python_out=$(@D) $(filter %.proto,$^)
 	touch $@
 
 .PRECIOUS: $(BROKERS)/%/fetched

@@ -28,7 +28,7 @@ pub fn open(
     }
     let selector = status::parse_selector(&request.selector)?;
     let options = ConsumerOptions { selector, browse: true, ..ConsumerOptions::default() };
-    let browser = caller.opened("browser", &address, shared.queues.consumer(&address, &options))?;
+    let browser = caller.opened("browser", &address, caller.destinations.consumer(&address, &options))?;
 
     let (responses, stream) = responses::channel(None);
     shared.spawn_until(shared.context.stopping().clone(), async move {

@@ -3,9 +3,10 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use apus_kernel::services::Refusal;
+use apus_kernel::services::{Destinations, Principal, Queues, Refusal};
 use apus_kernel::{BoxError, Context, Listener, Space};
 use apus_message::Address;
 use hyper::Request;
@@ -56,6 +57,7 @@ pub struct Caller {
     context: Context,
     peer: SocketAddr,
     pub client_ids: ConnectionIds,
+    pub destinations: Arc<dyn Destinations>,
 }
 
 impl Caller {
@@ -87,11 +89,16 @@ impl Caller {
 }
 
 pub async fn accept(context: Context, listener: Listener, services: Routes, idle_timeout: Duration) {
+    let destinations = context.service::<dyn Queues>().acting_for(&Principal::default());
     let tasks = Tasks(context);
     loop {
         let (socket, peer, place) = listener.accept().await;
-        let caller =
-            Caller { context: tasks.0.clone(), peer, client_ids: ConnectionIds::new(tasks.0.client_ids()) };
+        let caller = Caller {
+            context: tasks.0.clone(),
+            peer,
+            client_ids: ConnectionIds::new(tasks.0.client_ids()),
+            destinations: destinations.clone(),
+        };
         caller.trace(None, format_args!("connected"));
         let connection = serve(tasks.clone(), caller.clone(), socket, services.clone(), idle_timeout);
         tasks.execute(async move {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use apus_kernel::services::{ConsumerOptions, Origin, Outcome, Queues, WhenFull};
+use apus_kernel::services::{ConsumerOptions, Destinations, Origin, Outcome, WhenFull};
 use apus_message::{Content, Envelope, Kind, Message, MessageId, Properties, QueueName, Timestamp, Value};
 use apus_proto::client::LookupResponse;
 use tonic::Status;
@@ -13,8 +13,8 @@ use crate::status;
 /// The router answers 504 by itself after `jndi.lookup-timeout`. This covers a request that it never sees.
 const DEADLINE: Duration = Duration::from_secs(60);
 
-pub async fn lookup(queues: &dyn Queues, name: &str) -> Result<LookupResponse, Status> {
-    let reply = tokio::time::timeout(DEADLINE, ask(queues, name)).await.map_err(|_| {
+pub async fn lookup(destinations: &dyn Destinations, name: &str) -> Result<LookupResponse, Status> {
+    let reply = tokio::time::timeout(DEADLINE, ask(destinations, name)).await.map_err(|_| {
         Status::deadline_exceeded(format!("the lookup had no answer within {} seconds", DEADLINE.as_secs()))
     })??;
     let reply = reply.content().map_err(|error| Status::internal(error.to_string()))?;
@@ -29,8 +29,8 @@ pub async fn lookup(queues: &dyn Queues, name: &str) -> Result<LookupResponse, S
     })
 }
 
-async fn ask(queues: &dyn Queues, name: &str) -> Result<Message, Status> {
-    let reply_queue = queues.create_temporary(Kind::Queue).map_err(status::refused)?;
+async fn ask(destinations: &dyn Destinations, name: &str) -> Result<Message, Status> {
+    let reply_queue = destinations.create_temporary(Kind::Queue).map_err(status::refused)?;
     let mut replies = reply_queue.consumer(&ConsumerOptions::default()).map_err(status::refused)?;
     replies.set_credit(1);
 
@@ -47,7 +47,7 @@ async fn ask(queues: &dyn Queues, name: &str) -> Result<Message, Status> {
             ..Envelope::non_persistent()
         });
     let address = status::parse_address(QueueName::LOOKUP)?;
-    let mut sender = queues.sender(&address, Origin::Local, WhenFull::Wait).map_err(status::refused)?;
+    let mut sender = destinations.sender(&address, Origin::Local, WhenFull::Wait).map_err(status::refused)?;
     sender.send(request).await.map_err(status::refused)?;
 
     let mut deliveries = Vec::new();

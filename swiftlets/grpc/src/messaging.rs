@@ -3,25 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_kernel::services::{Queues, Store, Topics};
+use apus_kernel::services::Store;
 use apus_kernel::{BoxError, Context, RouterSettings, Size};
 use apus_proto::client::messaging_server::Messaging;
 use apus_proto::client::{
     BrowseRequest, BrowseResponse, CheckSubscriptionRequest, CheckSubscriptionResponse, ConsumeRequest,
     ConsumeResponse, DeregisterSubscriptionRequest, DeregisterSubscriptionResponse, LookupRequest,
     LookupResponse, RegisterSubscriptionRequest, RegisterSubscriptionResponse, RequestRequest,
-    RequestResponse, SendRequest, SendResponse, TransactRequest, TransactResponse, UnsubscribeRequest,
-    UnsubscribeResponse, consume_request, send_request,
+    RequestResponse, Resumable, SendRequest, SendResponse, TransactRequest, TransactResponse,
+    UnsubscribeRequest, UnsubscribeResponse, consume_request, send_request,
 };
 use hyper::rt::Executor;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::client_ids::HeldId;
 use crate::connection::{Caller, Tasks};
 use crate::consumers::Consumers;
 use crate::mapping::{CompleteAddress, Mapper, MessageType};
 use crate::responses::ResponseStream;
-use crate::resumable::Tokens;
+use crate::resumable::{Token, Tokens};
 use crate::{browse, consume, lookup, request, send, status, subscriptions, transact};
 
 const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -31,8 +32,6 @@ type Answer<T> = Result<Response<T>, Status>;
 
 pub struct Shared {
     pub context: Context,
-    pub queues: Arc<dyn Queues>,
-    pub topics: Arc<dyn Topics>,
     pub store: Arc<dyn Store>,
     pub max_message_size: Size,
     pub consumers: Consumers,
@@ -40,6 +39,22 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// Takes a call's token and its client id.
+    pub async fn identify(
+        &self,
+        caller: &Caller,
+        resumable: Option<Resumable>,
+        client_id: &str,
+    ) -> Result<(Option<Token>, Option<HeldId>), Status> {
+        // The call that it takes over from may hold the id. A new token, though, is made only for a call
+        // that opens, or a client that keeps trying would push out others' tokens.
+        if resumable.as_ref().is_some_and(|resumable| resumable.resume) {
+            return Ok((self.tokens.take(resumable).await?, caller.client_ids.hold(client_id)?));
+        }
+        let client_id = caller.client_ids.hold(client_id)?;
+        Ok((self.tokens.take(resumable).await?, client_id))
+    }
+
     pub fn spawn(&self, call: impl Future<Output = ()> + Send + 'static) {
         Tasks(self.context.clone()).execute(call);
     }
@@ -63,8 +78,6 @@ impl MessagingApi {
     ) -> Result<Self, BoxError> {
         let shared = Arc::new(Shared {
             context: context.clone(),
-            queues: context.service(),
-            topics: context.service(),
             store: context.service(),
             max_message_size: settings.max_message_size,
             consumers: Consumers::default(),
@@ -145,7 +158,7 @@ impl Messaging for MessagingApi {
     }
 
     async fn lookup(&self, call: Request<LookupRequest>) -> Answer<LookupResponse> {
-        self.until_stopped(lookup::lookup(self.shared.queues.as_ref(), &call.get_ref().name))
+        self.until_stopped(lookup::lookup(&*Caller::of(&call).destinations, &call.get_ref().name))
             .await
             .map(Response::new)
     }
@@ -159,7 +172,12 @@ impl Messaging for MessagingApi {
         &self,
         call: Request<RegisterSubscriptionRequest>,
     ) -> Answer<RegisterSubscriptionResponse> {
-        subscriptions::register(&self.shared, call.into_inner().registration.unwrap_or_default()).await?;
+        subscriptions::register(
+            &self.shared,
+            &Caller::of(&call),
+            call.into_inner().registration.unwrap_or_default(),
+        )
+        .await?;
         Ok(Response::new(RegisterSubscriptionResponse {}))
     }
 
@@ -167,7 +185,13 @@ impl Messaging for MessagingApi {
         &self,
         call: Request<DeregisterSubscriptionRequest>,
     ) -> Answer<DeregisterSubscriptionResponse> {
-        subscriptions::deregister(&self.shared, &call.get_ref().client_id, &call.get_ref().name).await?;
+        subscriptions::deregister(
+            &self.shared,
+            &Caller::of(&call),
+            &call.get_ref().client_id,
+            &call.get_ref().name,
+        )
+        .await?;
         Ok(Response::new(DeregisterSubscriptionResponse {}))
     }
 
@@ -175,7 +199,11 @@ impl Messaging for MessagingApi {
         &self,
         call: Request<CheckSubscriptionRequest>,
     ) -> Answer<CheckSubscriptionResponse> {
-        subscriptions::check(&self.shared, call.into_inner().registration.unwrap_or_default())
-            .map(Response::new)
+        subscriptions::check(
+            &self.shared,
+            &Caller::of(&call),
+            call.into_inner().registration.unwrap_or_default(),
+        )
+        .map(Response::new)
     }
 }

@@ -65,7 +65,7 @@ async fn exchange(
     request: RequestRequest,
 ) -> Result<Message, Status> {
     let client_id = caller.client_ids.hold(&request.client_id)?;
-    let sender = shared.queues.sender(address, Origin::Local, WhenFull::Wait);
+    let sender = caller.destinations.sender(address, Origin::Local, WhenFull::Wait);
     let mut sender = caller.opened("requester", address, sender)?;
     client_id.iter().for_each(|id| sender.set_client_id(id.as_str()));
 
@@ -73,9 +73,9 @@ async fn exchange(
     mapping::take_from_properties(&mut message)?;
     message.message_id.get_or_insert_with(|| mapper.ids.next());
     let (_temporary, mut replies) = match message.reply_to.is_some() {
-        true => (None, listen(shared, &mut message)?),
+        true => (None, listen(shared, caller, &mut message)?),
         false => {
-            let queue = shared.queues.create_temporary(Kind::Queue).map_err(status::refused)?;
+            let queue = caller.destinations.create_temporary(Kind::Queue).map_err(status::refused)?;
             let replies = queue.consumer(&ConsumerOptions::default()).map_err(status::refused)?;
             message.reply_to = Some(queue.address().without_kind());
             (Some(queue), replies)
@@ -96,14 +96,14 @@ async fn exchange(
 }
 
 /// Consumes this request's replies from its own `reply_to`, and leaves all others there.
-fn listen(shared: &Shared, request: &mut Message) -> Result<Box<dyn Consumer>, Status> {
+fn listen(shared: &Shared, caller: &Caller, request: &mut Message) -> Result<Box<dyn Consumer>, Status> {
     let mut reply_to = mapping::parse_reply_to(request.reply_to())?;
     let literal =
         |id: &String| format!("'{}'", mapping::id_text(mapping::parse_id(id.clone())).replace('\'', "''"));
     let ids: Vec<_> = request.message_id.iter().chain(&request.correlation_id).map(literal).collect();
     let selector = status::parse_selector(&format!("JMSCorrelationID IN ({})", ids.join(", ")))?;
     let options = ConsumerOptions { selector, ..ConsumerOptions::default() };
-    let replies = shared.queues.consumer(&reply_to, &options).map_err(status::refused)?;
+    let replies = caller.destinations.consumer(&reply_to, &options).map_err(status::refused)?;
 
     // A service on another router would take the bare name for a queue of its own.
     let is_queue = reply_to.kind != Some(Kind::Topic)

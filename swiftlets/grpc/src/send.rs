@@ -55,11 +55,9 @@ pub async fn open(
     requests: Streaming<SendRequest>,
 ) -> Result<ResponseStream<SendResponse>, Status> {
     let address = status::parse_address(&open.address)?;
-    let sender = shared.queues.sender(&address, Origin::Local, WhenFull::Wait);
+    let sender = caller.destinations.sender(&address, Origin::Local, WhenFull::Wait);
     let mut sender = caller.opened("producer", &address, sender)?;
-    // First, since the call that it takes over from may hold the client id.
-    let token = shared.tokens.take(open.resumable).await?;
-    let client_id = caller.client_ids.hold(&open.client_id)?;
+    let (token, client_id) = shared.identify(caller, open.resumable, &open.client_id).await?;
     client_id.iter().for_each(|id| sender.set_client_id(id.as_str()));
 
     let opened = send_response::Kind::Opened(SenderOpened {

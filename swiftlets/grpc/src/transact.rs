@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_kernel::services::{Outcome, Refusal, StoreError, Transaction};
+use apus_kernel::services::{Destinations, Outcome, Refusal, StoreError, Transaction};
 use apus_message::Timestamp;
 use apus_proto::client::transact_request::Kind as Request;
 use apus_proto::client::transact_response::Kind as Response;
@@ -29,6 +29,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 struct TransactCall {
     shared: Arc<Shared>,
+    destinations: Arc<dyn Destinations>,
     mapper: Mapper,
     responses: Responses<TransactResponse>,
     transaction: Box<dyn Transaction>,
@@ -50,9 +51,7 @@ pub async fn open(
         Some(Request::Open(open)) => (open, None),
         kind => (OpenTransactions::default(), Some(TransactRequest { kind })),
     };
-    // First, since the call that it takes over from may hold the client id.
-    let token = shared.tokens.take(open.resumable).await?;
-    let client_id = caller.client_ids.hold(&open.client_id)?;
+    let (token, client_id) = shared.identify(caller, open.resumable, &open.client_id).await?;
     let opened = Response::Opened(TransactionsOpened {
         max_message_bytes: shared.max_message_size.0,
         earlier_commits: token.as_ref().map_or(0, Token::count),
@@ -60,9 +59,10 @@ pub async fn open(
     let (responses, stream) =
         responses::channel(first.is_none().then_some(TransactResponse { kind: Some(opened) }));
     let replaced = token.as_ref().map(Token::replaced).unwrap_or_default();
-    let transaction = shared.queues.transaction(client_id.as_ref().map(HeldId::as_str));
+    let transaction = caller.destinations.transaction(client_id.as_ref().map(HeldId::as_str));
     let call = TransactCall {
         shared: shared.clone(),
+        destinations: caller.destinations.clone(),
         mapper,
         responses,
         transaction,
@@ -180,7 +180,7 @@ impl TransactCall {
 
     /// Begins the next transaction, which rolls this one back unless it is committed.
     async fn conclude(&mut self, outcome: Response) {
-        self.transaction = self.shared.queues.transaction(self.client_id.as_ref().map(HeldId::as_str));
+        self.transaction = self.destinations.transaction(self.client_id.as_ref().map(HeldId::as_str));
         (self.sends, self.failure) = (0, None);
         self.respond(outcome).await;
     }

@@ -34,7 +34,9 @@ class Authority:
         (directory / "ca.cnf").write_text(SETTINGS)
         (directory / "index.txt").touch()
         (directory / "crlnumber").write_text("01\n")
-        self._openssl("req", "-x509", *NEW_KEY, "-days", "400", "-subj", "/CN=Test CA", "-keyout", "ca.key", "-out", "ca.pem")
+        self._openssl(
+            "req", "-x509", *NEW_KEY, "-days", "400", "-subj", "/CN=Test CA", "-keyout", "ca.key", "-out", "ca.pem"
+        )
         self._ca("-gencrl", "-out", self.crl)
 
     def issue(self, name, host=None, days=100):
@@ -53,14 +55,25 @@ class Authority:
         """For a Qpid JMS URL: trusts this authority, and shows the user's certificate."""
         trust = self._directory / "trust.p12"
         if not trust.exists():
-            self._run("keytool", "-importcert", "-noprompt", "-file", self.pem, "-keystore", trust, "-storepass", STORE_PASSWORD)
+            self._run(
+                "keytool",
+                "-importcert",
+                "-noprompt",
+                "-file",
+                self.pem,
+                "-keystore",
+                trust,
+                "-storepass",
+                STORE_PASSWORD,
+            )
         stores = {"trust": trust}
         if user:
             stores["key"] = self._directory / f"{user}.p12"
             files = ["-in", f"{user}.pem", "-inkey", f"{user}.key", "-out", stores["key"]]
             self._openssl("pkcs12", "-export", *files, "-passout", f"pass:{STORE_PASSWORD}")
         return "&".join(
-            f"transport.{kind}StoreLocation={file}&transport.{kind}StorePassword={STORE_PASSWORD}" for kind, file in stores.items()
+            f"transport.{kind}StoreLocation={file}&transport.{kind}StorePassword={STORE_PASSWORD}"
+            for kind, file in stores.items()
         )
 
     def _ca(self, *arguments):
