@@ -24,6 +24,8 @@ class Router:
         self.data_dir = directory / "data"
         self.process = None
         self.kills = 0
+        # Further variables, from the next start on.
+        self.environment = {}
         self.config = {"router": name, "data-dir": "data", "store": {"segment-size": "4MiB"}, **sections}
         for section, port in PORTS.items():
             self.config[section] = {"listen": f"{host}:{port}", **sections.get(section, {})}
@@ -48,7 +50,8 @@ class Router:
     def launch(self):
         """Starts the process without waiting for it."""
         self.write_config()
-        self.process = self._spawn(f"router {self.name}", [binary(), "run", "--config", self._file])
+        variables = [f"{name}={value}" for name, value in self.environment.items()]
+        self.process = self._spawn(f"router {self.name}", ["env", *variables, binary(), "run", "--config", self._file])
         return self.process
 
     def start(self):
