@@ -105,29 +105,29 @@ def test_interest_does_not_feed_itself_in_a_ring(network, restarted):
 
 def test_a_remote_subscriber_that_does_not_read_is_named_and_holds_up_nobody(network):
     a = network.router("A", topics=NEWS).start()
-    b = network.router("B", topics={"news": {"max-messages": 1500}}).dial(a).start()
+    b = network.router("B", topics={"news": {"max-messages": 90}}).dial(a).start()
     network.proton(b, container=named("laggard")).create_receiver("news", credit=0)
-    quick = [network.proton(router).create_receiver("news", credit=50) for router in (a, b)]
+    quick = [network.proton(router).create_receiver("news", credit=5) for router in (a, b)]
     wait_for_interest(a, b)
 
     def publish(rounds):
         for _ in range(rounds):
-            a.send("topic:news", bodies(250, 64_000))
+            a.send("topic:news", bodies(20, 1_000_000))
             for subscriber in quick:
-                for body in bodies(250, 64_000):
+                for body in bodies(20, 1_000_000):
                     assert subscriber.receive().body == body
                     subscriber.accept()
 
     publish(2)
     before = resident_mebibytes(b)
-    publish(5)
+    publish(3)
 
     (slow,) = [subscription for subscription in b.show("subscriptions") if subscription["slow"]]
     assert (slow["client_id"], slow["topic"], slow["consumers"]) == ("laggard", "news", 1)
-    wait_until(lambda: b.drops() == {"slow-subscriber": 250}, "its oldest messages have made way")
+    wait_until(lambda: b.drops() == {"slow-subscriber": 10}, "its oldest messages have made way")
     assert any("laggard" in line for line in b.process.log)
-    # Its backlog has grown by 61 MiB since.
-    assert resident_mebibytes(b) - before < 40
+    # Its backlog has grown by 47 MiB since.
+    assert resident_mebibytes(b) - before < 30
 
 
 def named(client_id):

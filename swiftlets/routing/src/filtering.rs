@@ -7,38 +7,43 @@ use apus_message::RouterName;
 use apus_proto::route::Packet;
 
 use crate::link::{Link, is_data};
-use crate::network::{Network, View};
+use crate::network::Network;
+use crate::rules::LinkRules;
 
 impl Network {
     /// Whether the neighbour may send this through us.
     pub fn may_enter(&self, link: &Link, packet: &Packet) -> bool {
-        self.check(link, packet, |view, target| {
-            let path = view.paths.get(&target).map_or(std::slice::from_ref(&target), |path| &path.route.path);
-            target == *self.context.router() || view.rules.announces(&link.peer.name, path)
+        self.check(link, packet, |rules, target| match self.path(&target) {
+            Some(path) => rules.announces(&link.peer.name, &path.route.path),
+            None => target == *self.context.router() || rules.announces(&link.peer.name, &[target]),
         })
     }
 
     /// Whether we may send this to the neighbour, also on behalf of the one that it came from.
     pub fn may_leave(&self, link: &Link, packet: &Packet) -> bool {
-        self.check(link, packet, |view, target| {
+        self.check(link, packet, |rules, target| {
             let peer = &link.peer.name;
-            let route = view.paths.get(&target).filter(|path| path.link.peer.name == *peer);
-            let path = match route {
+            // The neighbour will use the path that it has announced, whether or not we have accepted it.
+            let path = match self.heard_over(link, &target) {
                 _ if target == *peer => vec![target],
-                Some(path) => path.route.path.clone(),
+                Some(route) => route.path.clone(),
                 None => vec![peer.clone(), target],
             };
             let previous = packet.passed.iter().nth_back(1).and_then(|name| name.parse().ok());
-            view.rules.accepts(peer, &path)
-                && previous.is_none_or(|previous| view.rules.announces(&previous, &path))
+            rules.accepts(peer, &path) && previous.is_none_or(|previous| rules.announces(&previous, &path))
         })
     }
 
-    fn check(&self, link: &Link, packet: &Packet, passes: impl FnOnce(&View, RouterName) -> bool) -> bool {
-        let view = self.view.borrow();
-        let passes = view.rules.0.is_empty()
+    fn check(
+        &self,
+        link: &Link,
+        packet: &Packet,
+        passes: impl FnOnce(&LinkRules, RouterName) -> bool,
+    ) -> bool {
+        let rules = self.view.borrow().rules.clone();
+        let passes = rules.0.is_empty()
             || !is_data(packet)
-            || packet.to.parse().is_ok_and(|target| passes(&view, target));
+            || packet.to.parse().is_ok_and(|target| passes(&rules, target));
         if !passes {
             link.line.count_filtered();
         }

@@ -16,7 +16,7 @@ use crate::known::Known;
 use crate::link::Link;
 use crate::rules::LinkRules;
 use crate::settings::RoutingSettings;
-use crate::table::{LinkId, Route, Table};
+use crate::table::{Changes, LinkId, Route, Table};
 
 #[derive(Clone)]
 pub(crate) struct Path {
@@ -97,6 +97,10 @@ impl Network {
         self.view.borrow().paths.get(router).cloned()
     }
 
+    pub fn heard_over(&self, link: &Link, router: &RouterName) -> Option<Arc<Route>> {
+        self.links.lock().table.heard(link.peer.link, router).cloned()
+    }
+
     pub fn packet(&self, to: &RouterName, kind: wire::packet::Kind) -> wire::Packet {
         wire::Packet { passed: vec![self.context.router().to_string()], to: to.to_string(), kind: Some(kind) }
     }
@@ -154,9 +158,9 @@ impl Network {
         link.close();
         if links.live.get(&link.peer.link).is_some_and(|live| Arc::ptr_eq(live, link)) {
             links.live.remove(&link.peer.link);
-            let changed = links.table.remove_link(link.peer.link);
+            let changes = links.table.remove_link(link.peer.link);
             self.choose_link(links, &link.peer.name);
-            self.choose_paths(links, changed);
+            self.apply(links, changes);
         }
     }
 
@@ -171,13 +175,22 @@ impl Network {
 
     pub fn update_routes(&self, link: &Link, update: &wire::RouteUpdate) -> Result<(), NameError> {
         let mut links = self.links.lock();
-        let changed = links.table.update(link.peer.link, update)?;
-        self.choose_paths(&links, changed);
+        let changes = links.table.update(link.peer.link, update)?;
+        self.apply(&links, changes);
         Ok(())
+    }
+
+    fn apply(&self, links: &Links, Changes { routers, ended_links }: Changes) {
+        if !ended_links.is_empty() {
+            links.live.values().for_each(|link| link.news.add_ended(&ended_links));
+        }
+        self.choose_paths(links, routers);
     }
 
     fn choose_paths(&self, links: &Links, mut routers: Vec<RouterName>) {
         let best = |router: &RouterName| links.table.best(router);
+        routers.sort();
+        routers.dedup();
         for (router, route) in routers.iter().filter_map(|router| Some((router, best(router)?))) {
             self.known.learn_path(router, &route.path);
         }

@@ -159,6 +159,10 @@ impl LinkRules {
             || (self.is_within_hops(peer, path.len()) && filter.is_none_or(|filter| filter.passes(path)))
     }
 
+    pub(crate) fn filters_accepted(&self, peer: &RouterName) -> bool {
+        self.inherited(peer, |link| link.accept.as_ref()).is_some()
+    }
+
     pub(crate) fn incoming(&self, peer: &RouterName) -> impl Iterator<Item = LinkSelector> {
         listed(self.inherited(peer, |link| link.incoming_selectors.as_ref()))
     }

@@ -68,6 +68,24 @@ async fn traffic_takes_the_longer_way_round_a_router_that_is_excluded() {
     assert_eq!(net.data_sent("a", "x"), 0);
 }
 
+#[tokio::test]
+async fn a_router_that_a_filter_has_hidden_is_not_reached_by_handing_messages_over() {
+    let mut net = Net::new(ORDERS, "a-b b-x x-d").await;
+    for (n, rule) in (0..).zip(["accept: { exclude-via: [x] }", "max-hops: 1"]) {
+        net.expect_routes("a", "b b>x>d b>x").await;
+        let before = net.link_to("a", "b").unwrap().filtered;
+        net.configure("a", &format!("links: {{ b: {{ {rule} }} }}"));
+        let sent = net.data_sent("a", "b");
+        net.send("a", "orders@d", numbered([n])).await;
+        until("a batch is stopped", || net.link_to("a", "b").unwrap().filtered > before).await;
+        assert_eq!((net.data_sent("a", "b"), net.backlog("a")), (sent, 1));
+
+        net.configure("a", "");
+        net.inbox("d", "orders").expect([n]).await;
+        net.handed_over("a").await;
+    }
+}
+
 #[test]
 fn a_wrong_link_setting_is_refused_with_its_key() {
     let long = format!("links: {{ b: {{ incoming-selectors: {{ t: \"x = '{}'\" }} }} }}", "y".repeat(17_000));

@@ -74,27 +74,31 @@ impl Net {
         self.nodes.get_mut(name).unwrap()
     }
 
-    fn reload(&mut self, name: &str, change: impl FnOnce(&mut Node)) {
-        let before = self.config(name);
-        change(self.node(name));
-        let after = self.config(name);
-        assert_eq!(before.needs_restart_for(&after), [""; 0]);
-        self.node(name).kernel.iter_mut().for_each(|kernel| kernel.reload(&after.settings()));
+    fn reload(&mut self, name: &str) {
+        let settings = self.config(name).settings();
+        self.node(name).kernel.iter_mut().for_each(|kernel| kernel.reload(&settings));
     }
 
     pub fn link(&mut self, links: &str) {
+        let mut diallers = BTreeSet::new();
         for (from, to) in links.split(' ').filter_map(|link| link.split_once('-')) {
-            self.reload(from, |node| drop(node.dials.insert(to.into())));
+            self.node(from).dials.insert(to.into());
+            diallers.insert(from);
         }
+        diallers.into_iter().for_each(|name| self.reload(name));
     }
 
     pub fn unlink(&mut self, from: &str, to: &str) {
-        self.reload(from, |node| assert!(node.dials.remove(to)));
+        assert!(self.node(from).dials.remove(to));
+        self.reload(from);
     }
 
     /// Replaces the router's further `routing` keys.
     pub fn configure(&mut self, name: &str, routing: &str) {
-        self.reload(name, |node| node.routing = routing.into());
+        let before = self.config(name);
+        self.set_routing(name, routing);
+        assert_eq!(before.needs_restart_for(&self.config(name)), [""; 0]);
+        self.reload(name);
     }
 
     /// Likewise for a router that is stopped, with keys that a reload could not change.
@@ -108,7 +112,7 @@ impl Net {
         self.node(name).kernel = Some(kernel);
         let diallers = self.nodes.iter().filter(|(_, node)| node.dials.contains(name));
         for dialler in Vec::from_iter(diallers.map(|(name, _)| name.clone())) {
-            self.reload(&dialler, |_| {});
+            self.reload(&dialler);
         }
     }
 

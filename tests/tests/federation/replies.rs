@@ -14,7 +14,7 @@ async fn replies_find_a_temporary_queue_or_topic_four_hops_away_and_no_wildcard_
         let mut replies = Inbox(temporary.consumer(&ConsumerOptions::default()).unwrap());
         net.send("a", "queue:orders@e", numbered(0..20)).await;
         let requests = net.inbox("e", "queue:orders").receive(20).await;
-        net.send("e", &temporary.address().to_string(), numbered(requests)).await;
+        net.send("e", &temporary.address().without_kind(), numbered(requests)).await;
         replies.expect(0..20).await;
     }
     net.send("e", "topic:news", numbered([100])).await;

@@ -19,11 +19,11 @@ fn ring(routers: usize) -> Links {
     (0..routers).map(|router| (router, (router + 1) % routers)).collect()
 }
 
-/// Each router dials two of those before it, so that there are about four links at each.
+/// The routers dial one and two of those before them in turn, which makes three links at each on average.
 fn mesh(routers: usize) -> Links {
     let mut random = fastrand::Rng::with_seed(1);
-    let pairs = |router| random.choose_multiple(0..router, 2).into_iter().map(move |peer| (router, peer));
-    (1..routers).flat_map(pairs).collect()
+    let mut peers = |router: usize| random.choose_multiple(0..router, 1 + router % 2);
+    (1..routers).flat_map(|router| peers(router).into_iter().map(move |peer| (router, peer))).collect()
 }
 
 /// The hops to every other router that can be reached.
@@ -76,7 +76,7 @@ async fn converges(shape: &str, routers: usize, links: Links) {
     let (whole, remaining) = (shortest_routes(routers, &links), shortest_routes(routers - 1, &links));
 
     let start = Instant::now();
-    links.iter().for_each(|&(from, to)| net.link(&format!("r{from}-r{to}")));
+    net.link(&Vec::from_iter(links.iter().map(|(from, to)| format!("r{from}-r{to}"))).join(" "));
     converged(&net, &whole).await;
     let (time, bytes) = (start.elapsed(), control_bytes(&net, routers));
     println!("\n{shape} of {routers} with {} links: {time:.2?}, {} KiB of control", links.len(), bytes >> 10);

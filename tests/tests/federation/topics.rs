@@ -168,7 +168,7 @@ async fn a_wildcard_pulls_neither_lookups_nor_temporary_topics() {
     let mut net = Net::new(TOPICS, "a").await;
     net.configure("a", "static-routes: { b: { subscriptions: { \">\": {}, \"*\": {}, swiftmq.*: {} } } }");
     let temporary = net.queues("a").create_temporary(apus_message::Kind::Topic).unwrap();
-    for topic in ["topic:swiftmq.jndi", &temporary.address().to_string()] {
+    for topic in ["topic:swiftmq.jndi", &temporary.address().without_kind()] {
         net.send("a", topic, numbered([0])).await;
     }
     assert_eq!(net.backlog("a"), 0);

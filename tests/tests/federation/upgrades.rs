@@ -50,11 +50,11 @@ impl Peer {
             max_version: 1000,
             router: "later".into(),
             idle_timeout_ms: 10_000,
-            link_id: 1,
+            link_id: fastrand::u64(..),
             ..wire::Hello::default()
         };
         let own = wire::Route { path: vec!["later".into()], wants, ..wire::Route::default() };
-        let routes = wire::RouteUpdate { announced: vec![own], withdrawn: Vec::new() };
+        let routes = wire::RouteUpdate { announced: vec![own], ..wire::RouteUpdate::default() };
         outbound.send(LaterFrame { hello: extended(hello), ..novelty() }).unwrap();
         outbound.send(novelty()).unwrap();
         outbound.send(LaterFrame { routes: extended(routes), ..novelty() }).unwrap();

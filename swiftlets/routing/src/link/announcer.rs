@@ -1,8 +1,8 @@
 //! Tells one neighbour of the routes that have changed since it was last told. Since that is worked out
 //! only when the link can take a frame, any number of changes cost one update.
 //!
-//! Withdrawals go at once and announcements are spaced out. Otherwise the routers of a dense mesh would
-//! offer each other every stale path to a dead one before they gave it up.
+//! Withdrawals and the ends of links go at once, and announcements are spaced out, so that bad news
+//! overtakes the stale routes that it voids.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Link;
 use crate::network::View;
-use crate::table::Route;
+use crate::table::{MAX_ENDED_LINKS, Route};
 
 const ANNOUNCEMENT_SPACING: Duration = Duration::from_millis(50);
 const MAX_UPDATE_BYTES: usize = 1 << 20;
@@ -26,6 +26,7 @@ const MAX_UPDATE_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub(crate) struct News {
     routers: Mutex<BTreeSet<RouterName>>,
+    ended_links: Mutex<Vec<u64>>,
     arrived: Notify,
 }
 
@@ -33,6 +34,14 @@ impl News {
     /// The view has to show the change already.
     pub fn add(&self, routers: &[RouterName]) {
         self.routers.lock().extend(routers.iter().cloned());
+        self.arrived.notify_one();
+    }
+
+    /// What does not fit is left to the withdrawals.
+    pub fn add_ended(&self, links: &BTreeSet<u64>) {
+        let mut ended = self.ended_links.lock();
+        let room = MAX_ENDED_LINKS - ended.len();
+        ended.extend(links.iter().take(room));
         self.arrived.notify_one();
     }
 }
@@ -63,11 +72,13 @@ impl<'a> Announcer<'a> {
                 }
                 () = self.link.news.arrived.notified() => {}
             }
-            let mut update = wire::RouteUpdate { withdrawn: self.withdraw(), announced: Vec::new() };
+            let withdrawn = self.withdraw();
+            let ended_links = std::mem::take(&mut *self.link.news.ended_links.lock());
+            let mut update = wire::RouteUpdate { withdrawn, ended_links, announced: Vec::new() };
             if self.quiet_until.is_none() {
                 self.announce(&mut update);
             }
-            if !update.withdrawn.is_empty() || !update.announced.is_empty() {
+            if update != wire::RouteUpdate::default() {
                 return update;
             }
         }
