@@ -144,7 +144,9 @@ def test_both_ends_of_a_link_warn_of_a_clock_that_is_ten_minutes_ahead(network):
     b.start().wait_for_route(a)
 
     for router, words, skew in (a, "`B` is .* ahead of", 600_000), (b, "`A` is .* behind", -600_000):
-        wait_until(lambda log=router.process.log, words=words: re.search(f"clock skew: router {words}", str(log)), words)
+        wait_until(
+            lambda log=router.process.log, words=words: re.search(f"clock skew: router {words}", str(log)), words
+        )
         assert router.show("links")[0]["skew_ms"] == pytest.approx(skew, abs=30_000)
 
     sender = network.proton(a).create_sender("orders@B")
@@ -179,7 +181,14 @@ def test_a_durable_jms_subscriber_misses_nothing_while_its_router_and_the_publis
     session.createDurableConsumer(session.createTopic("news"), "large", "amount > 100", False).close()
     wait_for_interest(a, c)
     assert a.show("interest") == [
-        {"router": "C", "topic": "news", "selector": "amount > 100", "durable": True, "static": False, "link_selectors": []}
+        {
+            "router": "C",
+            "topic": "news",
+            "selector": "amount > 100",
+            "durable": True,
+            "static": False,
+            "link_selectors": [],
+        }
     ]
 
     c.kill()

@@ -94,8 +94,7 @@ impl<'a> Announcer<'a> {
         let (view, mut withdrawn) = (self.view.borrow(), Vec::new());
         // A route that has got worse is withdrawn while its replacement has to wait.
         let is_quiet = self.quiet_until.is_some();
-        let stands =
-            |told: &Route, now: &Route| !(is_quiet && now.cost >= told.cost && now.path != told.path);
+        let stands = |told: &Route, now: &Route| !(is_quiet && now.cost > told.cost);
         for router in news {
             if let Some(told) = self.told.get(&router)
                 && !self.offered(&view, &router).is_some_and(|now| stands(told, now))
