@@ -1,6 +1,6 @@
 //! Large networks converge. To see the figures:
 //!
-//! `cargo test --release --test federation -- scale --nocapture --test-threads 1`
+//! `cargo test --release --test federation -- scale --include-ignored --nocapture --test-threads 1`
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Instant;
@@ -102,6 +102,7 @@ async fn a_mesh_of_20_converges() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "paths of 100 hops take a debug build too long; see the top of this file"]
 async fn a_ring_of_200_converges() {
     converges("ring", 200, ring(200)).await;
 }
