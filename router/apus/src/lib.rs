@@ -5,6 +5,7 @@ mod config;
 use apus_kernel::{Kernel, KernelError, Swiftlet};
 use apus_swiftlet_amqp::AmqpSwiftlet;
 use apus_swiftlet_auth::AuthSwiftlet;
+use apus_swiftlet_bridge::BridgeSwiftlet;
 use apus_swiftlet_grpc::GrpcSwiftlet;
 use apus_swiftlet_jndi::JndiSwiftlet;
 use apus_swiftlet_management::ManagementSwiftlet;
@@ -25,6 +26,7 @@ pub async fn start(config: &Config) -> Result<Kernel, KernelError> {
         Box::new(QueuesSwiftlet::default()),
         Box::new(TopicsSwiftlet::default()),
         Box::new(RoutingSwiftlet::default()),
+        Box::new(BridgeSwiftlet::default()),
         Box::new(JndiSwiftlet::default()),
         Box::new(AmqpSwiftlet::default()),
         Box::new(GrpcSwiftlet::default()),

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use apus_proto::admin::admin_client::AdminClient;
 use apus_proto::admin::{
-    Connector, DropCount, ForgetRouterRequest, Interest, Lane, Link, ListConnectorsRequest, ListDropsRequest,
-    ListInterestRequest, ListLanesRequest, ListLinksRequest, ListNamesRequest, ListNamesResponse,
-    ListQueuesRequest, ListReplicationsRequest, ListRoutersRequest, ListSubscriptionsRequest,
-    ListTracesRequest, Queue, RelocateQueueRequest, Replication, Router, SetTraceRequest,
-    SubscriptionSummary, Trace,
+    Bridge, Connector, DropCount, ForgetRouterRequest, Interest, Lane, Link, ListBridgesRequest,
+    ListConnectorsRequest, ListDropsRequest, ListInterestRequest, ListLanesRequest, ListLinksRequest,
+    ListNamesRequest, ListNamesResponse, ListQueuesRequest, ListReplicationsRequest, ListRoutersRequest,
+    ListSubscriptionsRequest, ListTracesRequest, Queue, RelocateQueueRequest, Replication, Router,
+    SetTraceRequest, SubscriptionSummary, Trace,
 };
 use apus_proto::client::Temporary;
 use tonic::metadata::MetadataValue;
@@ -168,6 +168,10 @@ impl Client {
 
     pub async fn replications(&self) -> Result<Vec<Replication>, Error> {
         Ok(self.answer(self.admin().list_replications(ListReplicationsRequest {}).await)?.replications)
+    }
+
+    pub async fn bridges(&self) -> Result<Vec<Bridge>, Error> {
+        Ok(self.answer(self.admin().list_bridges(ListBridgesRequest {}).await)?.bridges)
     }
 
     pub async fn traces(&self) -> Result<Vec<Trace>, Error> {

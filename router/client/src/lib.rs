@@ -36,8 +36,9 @@ mod transactor;
 mod url;
 
 pub use apus_proto::admin::{
-    BrowseOutboxResponse, ClearOutboxResponse, Connector, DropCount, Interest, Lane, Link, ListNamesResponse,
-    Name, Outbox, OutboxMessage, ParkedLane, Queue, Replication, Router, SubscriptionSummary, Trace,
+    Bridge, BrowseOutboxResponse, ClearOutboxResponse, Connector, DropCount, Interest, Lane, Link,
+    ListNamesResponse, Name, Outbox, OutboxMessage, ParkedLane, Queue, Replication, Router,
+    SubscriptionSummary, Trace,
 };
 pub use apus_proto::client::message::Body;
 pub use apus_proto::client::property_value::Kind as PropertyKind;

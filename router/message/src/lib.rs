@@ -4,6 +4,7 @@ mod address;
 mod content;
 mod edit;
 mod handling;
+mod heading;
 mod message;
 mod name;
 mod pattern;

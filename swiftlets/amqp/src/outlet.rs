@@ -153,7 +153,7 @@ impl Outlets {
                         progress = true;
                         outlet.deliver(link, self.deliveries.drain(..), &mut self.header, engine, ledger);
                     }
-                    Poll::Ready(Taken::Nothing) => engine.finish_drain(link),
+                    Poll::Ready(Taken::Nothing) => outlet.finish_drain(link, engine),
                     Poll::Ready(Taken::Closed) => {
                         ledger.fault(link, Error::new(condition::RESOURCE_DELETED, DELETED))
                     }
@@ -188,6 +188,15 @@ impl Outlet {
         let taken = self.consumer.poll_take(cx, deliveries);
         self.credit = credit - deliveries.len() as u32;
         taken
+    }
+
+    /// The consumer hears of it at once, since a bridge fetches for as long as it sees credit.
+    fn finish_drain(&mut self, link: LinkId, engine: &mut Connection) {
+        engine.finish_drain(link);
+        if self.credit > 0 && engine.status(link).credit == 0 {
+            self.credit = 0;
+            self.consumer.set_credit(0);
+        }
     }
 
     fn deliver(

@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
-use apus_kernel::services::{ForgetError, Naming, Queues, Relocation, Routes, Store, Topics, Traces};
+use apus_kernel::services::{
+    BridgeReports, ForgetError, Naming, Queues, Relocation, Routes, Store, Topics, Traces,
+};
 use apus_kernel::{Context, DropReason, Space};
 use apus_message::RouterName;
 use apus_proto::admin::admin_server::Admin;
 use apus_proto::admin::{
-    BrowseOutboxRequest, BrowseOutboxResponse, ClearOutboxResponse, Connector, DropCount,
-    ForgetRouterRequest, ForgetRouterResponse, Lane, ListConnectorsRequest, ListConnectorsResponse,
-    ListDropsRequest, ListDropsResponse, ListInterestRequest, ListInterestResponse, ListLanesRequest,
-    ListLanesResponse, ListLinksRequest, ListLinksResponse, ListNamesRequest, ListNamesResponse,
-    ListParkedRequest, ListParkedResponse, ListQueuesRequest, ListQueuesResponse, ListReplicationsRequest,
-    ListReplicationsResponse, ListRoutersRequest, ListRoutersResponse, ListSubscriptionsRequest,
-    ListSubscriptionsResponse, ListTracesRequest, ListTracesResponse, PurgeOutboxRequest, Queue,
-    RedirectOutboxRequest, RelocateQueueRequest, RelocateQueueResponse, Replication, Router, SetTraceRequest,
-    SetTraceResponse, Trace,
+    Bridge, BrowseOutboxRequest, BrowseOutboxResponse, ClearOutboxResponse, Connector, DropCount,
+    ForgetRouterRequest, ForgetRouterResponse, Lane, ListBridgesRequest, ListBridgesResponse,
+    ListConnectorsRequest, ListConnectorsResponse, ListDropsRequest, ListDropsResponse, ListInterestRequest,
+    ListInterestResponse, ListLanesRequest, ListLanesResponse, ListLinksRequest, ListLinksResponse,
+    ListNamesRequest, ListNamesResponse, ListParkedRequest, ListParkedResponse, ListQueuesRequest,
+    ListQueuesResponse, ListReplicationsRequest, ListReplicationsResponse, ListRoutersRequest,
+    ListRoutersResponse, ListSubscriptionsRequest, ListSubscriptionsResponse, ListTracesRequest,
+    ListTracesResponse, PurgeOutboxRequest, Queue, RedirectOutboxRequest, RelocateQueueRequest,
+    RelocateQueueResponse, Replication, Router, SetTraceRequest, SetTraceResponse, Trace,
 };
 use futures_util::stream::{self, StreamExt};
 use tonic::{Request, Response, Status};
@@ -27,6 +29,7 @@ type Reply<T> = Result<Response<T>, Status>;
 
 pub struct AdminApi {
     context: Context,
+    bridges: Arc<dyn BridgeReports>,
     naming: Arc<dyn Naming>,
     queues: Arc<dyn Queues>,
     relocation: Arc<dyn Relocation>,
@@ -40,6 +43,7 @@ impl AdminApi {
     pub fn new(context: &Context) -> Self {
         Self {
             context: context.clone(),
+            bridges: context.service(),
             naming: context.service(),
             queues: context.service(),
             relocation: context.service(),
@@ -189,6 +193,22 @@ impl Admin for AdminApi {
             clashes: replication.clashes,
         });
         Ok(Response::new(ListReplicationsResponse { replications: replications.collect() }))
+    }
+
+    async fn list_bridges(&self, _: Request<ListBridgesRequest>) -> Reply<ListBridgesResponse> {
+        let bridges = self.bridges.status().into_iter().map(|bridge| Bridge {
+            name: bridge.name,
+            mode: bridge.mode.into(),
+            local: bridge.local,
+            other: bridge.other,
+            driver: bridge.driver.map(String::from),
+            state: bridge.state.as_str().into(),
+            cause: bridge.cause,
+            waiting: bridge.waiting,
+            sent: bridge.sent,
+            fetched: bridge.fetched,
+        });
+        Ok(Response::new(ListBridgesResponse { bridges: bridges.collect() }))
     }
 
     async fn list_traces(&self, _: Request<ListTracesRequest>) -> Reply<ListTracesResponse> {

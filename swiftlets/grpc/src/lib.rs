@@ -23,7 +23,7 @@ mod transact;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use apus_kernel::services::{Naming, Queues, Relocation, Routes, Store, Topics, Traces};
+use apus_kernel::services::{BridgeReports, Naming, Queues, Relocation, Routes, Store, Topics, Traces};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Span, Swiftlet};
 use apus_proto::admin::admin_server::AdminServer;
 use apus_proto::client::messaging_server::MessagingServer;
@@ -75,6 +75,7 @@ impl Swiftlet for GrpcSwiftlet {
             ServiceId::of::<dyn Routes>(),
             ServiceId::of::<dyn Naming>(),
             ServiceId::of::<dyn Traces>(),
+            ServiceId::of::<dyn BridgeReports>(),
         ]
     }
 

@@ -23,10 +23,14 @@ class Certificate:
 
 
 class TlsProxy:
-    def __init__(self, router, certificate):
+    def __init__(self, router, certificate, clients=None):
+        """With `clients`, it lets in only those who show that certificate."""
         self._target = router.address("amqp")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(certificate.pem, certificate.key)
+        if clients:
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_verify_locations(clients.pem)
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._server = self._runner.run(asyncio.start_server(self._serve, "127.0.0.1", 0, ssl=context))
         self.port = self._server.sockets[0].getsockname()[1]

@@ -1,5 +1,6 @@
 //! What queues and topics mean, tested through the kernel's services of routers in this process.
 
+mod bridges;
 mod dead_letters;
 mod duplicates;
 mod names;

@@ -113,6 +113,10 @@ impl Router {
         spoke
     }
 
+    pub fn port(&self, section: &str) -> std::net::SocketAddr {
+        self.kernel.context().bus().get::<ListenerBound>(section).unwrap().address
+    }
+
     pub fn reaches(&self, router: &str) -> bool {
         self.kernel.context().bus().get::<RouteUp>(router).is_some()
     }

@@ -33,6 +33,7 @@ pub enum Phase {
 
 pub struct Login {
     credentials: Credentials,
+    prefers_external: bool,
     open: Open,
 }
 
@@ -59,11 +60,18 @@ impl Connection {
         match credentials {
             Some(credentials) => {
                 client.output.header(SASL_HEADER);
-                client.phase = Phase::SaslHeader(Login { credentials, open }.into());
+                client.phase = Phase::SaslHeader(Login { credentials, prefers_external: false, open }.into());
             }
             None => client.start_amqp(open),
         }
         client
+    }
+
+    /// Makes an anonymous client log in by its TLS certificate, if the server offers that.
+    pub fn prefer_external(&mut self) {
+        if let Phase::SaslHeader(login) = &mut self.phase {
+            login.prefers_external = login.credentials == Credentials::Anonymous;
+        }
     }
 
     /// Answers `Event::Authenticate`.
@@ -171,7 +179,9 @@ impl Connection {
                 (mechanism == EXTERNAL && self.offers_external).then_some(Credentials::Anonymous)
             }
             (Phase::SaslOutcome(login), Sasl::Mechanisms(offered)) => {
-                let mechanism = login.credentials.mechanism();
+                let is_external =
+                    login.prefers_external && offered.iter().any(|offered| offered == "EXTERNAL");
+                let mechanism = if is_external { "EXTERNAL" } else { login.credentials.mechanism() };
                 if !offered.iter().any(|offered| offered == mechanism) {
                     return Err(unauthorized(format!("the server offers {offered:?}, but not {mechanism}")));
                 }

@@ -35,7 +35,7 @@ pub struct LinkStatus {
     pub credit: u32,
     /// The receiver wants the credit used up, by `send` and then `finish_drain`.
     pub drain: bool,
-    /// Messages wait to be framed, behind a large one or for the session window.
+    /// Messages wait to be framed, behind a large one or for the session window. Or one has half arrived.
     pub busy: bool,
     /// Messages that we have sent and the peer has not settled.
     pub unsettled: usize,
@@ -118,7 +118,7 @@ impl Connection {
         link.map_or_else(LinkStatus::default, |link| LinkStatus {
             credit: link.credit.saturating_sub(link.not_begun() as u32),
             drain: link.drain,
-            busy: !link.outgoing.is_empty(),
+            busy: !link.outgoing.is_empty() || link.incoming.is_some(),
             unsettled: link.unsettled,
         })
     }

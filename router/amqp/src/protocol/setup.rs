@@ -128,6 +128,8 @@ pub struct Attach {
     pub max_message_bytes: Option<u64>,
     pub offered_capabilities: Vec<String>,
     pub desired_capabilities: Vec<String>,
+    /// Only sent. Those of the peer are not read.
+    pub properties: Fields,
 }
 
 impl Attach {
@@ -168,6 +170,7 @@ impl Attach {
             max_message_bytes: fields.field(Item::unsigned)?.filter(|&bytes| bytes > 0),
             offered_capabilities: decode_symbols(&mut fields)?,
             desired_capabilities: decode_symbols(&mut fields)?,
+            properties: Vec::new(),
         })
     }
 }
@@ -194,6 +197,7 @@ impl Encode for Attach {
             .optional(self.max_message_bytes)
             .optional(encode_symbols(&self.offered_capabilities))
             .optional(encode_symbols(&self.desired_capabilities))
+            .optional(encode_fields(&self.properties))
             .finish();
     }
 }

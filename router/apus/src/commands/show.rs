@@ -39,6 +39,8 @@ enum Subject {
     Drops,
     /// The directories and files to which it copies its JNDI names
     Replications,
+    /// The bridges, and why any does not work
+    Bridges,
     /// The trace spaces, and which of them are on
     Traces,
 }
@@ -113,6 +115,24 @@ async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
                     json!(it.entries),
                     json!(it.last_error),
                     json!(it.clashes),
+                ]
+            })
+        }
+        Subject::Bridges => {
+            let columns =
+                ["name", "mode", "local", "other", "driver", "state", "waiting", "sent", "fetched", "cause"];
+            Report::new(columns, client.bridges().await?, |it| {
+                [
+                    json!(it.name),
+                    json!(it.mode),
+                    json!(it.local),
+                    json!(it.other),
+                    json!(it.driver),
+                    json!(it.state),
+                    json!(it.waiting),
+                    json!(it.sent),
+                    json!(it.fetched),
+                    json!(it.cause),
                 ]
             })
         }

@@ -36,9 +36,6 @@ pub async fn execute(command: Command) -> Outcome {
     };
     connect.client().set_trace(&space, filter.as_deref()).await?;
     output::note(match filter {
-        Some(_) if space == Space::Bridge.as_str() => {
-            format!("the trace space {space} is on, but stays silent: this release has no bridges")
-        }
         Some(filter) => format!("the trace space {space} is on for {filter:?}; see the router's log"),
         None => format!("the trace space {space} is off"),
     });

@@ -90,7 +90,7 @@ async fn a_wrong_space_or_filter_is_refused() {
     let refusal = router.client().set_trace("queues", None).await.unwrap_err();
     assert!(matches!(refusal, Error::Refused { code: Code::InvalidArgument, .. }), "{refusal}");
     assert_eq!(status(&router, "queue"), json!([false, null, null]));
-    assert!(router.run(&["trace", "on", "bridge"]).stderr.contains("no bridges"));
+    assert!(router.run(&["trace", "on", "bridge"]).stderr.contains("bridge is on for"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -33,3 +33,49 @@ pub trait Bridges: Send + Sync {
         attach: AttachConsumer<'_>,
     ) -> Result<Box<dyn Consumer>, Refusal>;
 }
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BridgeState {
+    /// Its first attempt is under way.
+    #[default]
+    Connecting,
+    Running,
+    /// Some or all of it does not work.
+    Degraded,
+    /// It is deleted, but its subscription on the other broker is not yet.
+    Unsubscribing,
+    /// It is deleted, and has left messages in its outbox.
+    Removed,
+}
+
+impl BridgeState {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Connecting => "connecting",
+            Self::Running => "running",
+            Self::Degraded => "degraded",
+            Self::Unsubscribing => "unsubscribing",
+            Self::Removed => "removed",
+        }
+    }
+}
+
+/// The fields are those of the admin API's `Bridge`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BridgeStatus {
+    pub name: String,
+    pub mode: &'static str,
+    pub local: Option<String>,
+    pub other: Option<String>,
+    pub driver: Option<&'static str>,
+    pub state: BridgeState,
+    pub cause: Option<String>,
+    pub waiting: Option<u64>,
+    pub sent: Option<u64>,
+    pub fetched: Option<u64>,
+}
+
+pub trait BridgeReports: Send + Sync {
+    /// The local bridges in the order of the configuration, then the foreign ones by name.
+    fn status(&self) -> Vec<BridgeStatus>;
+}

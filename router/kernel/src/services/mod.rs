@@ -20,7 +20,7 @@ mod topics;
 mod traces;
 
 pub use access::{Access, Grants, Identity, Login, PeerRules, Place, Principal, Resource, Right};
-pub use bridges::{AttachConsumer, BridgeTarget, Bridges};
+pub use bridges::{AttachConsumer, BridgeReports, BridgeState, BridgeStatus, BridgeTarget, Bridges};
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
 pub use destinations::Destinations;
 pub use links::{InterestStatus, LinkStatus, Traffic};

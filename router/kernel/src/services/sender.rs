@@ -15,6 +15,7 @@ pub enum Origin {
     #[default]
     Local,
     /// Another broker, by way of a bridge. Like `Local`, but never diverted to that bridge's outbox.
+    /// A message is dropped if its delivery count is above zero, and its id has come this way before.
     Foreign,
     /// Another router. These reach global destinations on this router only, and go no further.
     Routed,

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use apus_kernel::Span;
-use apus_kernel::services::LOOKUP_TOPIC;
-use apus_message::{Address, QueueName};
+use apus_kernel::services::{LOOKUP_TOPIC, Limits};
+use apus_message::{Address, Kind, QueueName};
 use serde::{Deserialize, Serialize};
 
 use super::{AmqpSettings, Condition, FilePath, JmsMode, JmsSettings, LocalKind, Profile, Reconnect, Secret};
@@ -31,6 +31,34 @@ pub enum DriverName {
     Jms,
 }
 
+impl Mode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::StandIn => "stand-in",
+            Self::In => "in",
+            Self::Out => "out",
+        }
+    }
+}
+
+impl DriverName {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Amqp => "amqp",
+            Self::Jms => "jms",
+        }
+    }
+}
+
+/// What a stand-in takes over from its entries under `queues`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LocalEnd {
+    /// They hold for its outbox too.
+    pub limits: Limits,
+    /// Only its first consumer is served.
+    pub has_standby: bool,
+}
+
 /// The keys of one driver, checked and parsed.
 #[derive(Clone, Debug, PartialEq)]
 pub enum DriverSettings {
@@ -46,6 +74,8 @@ pub struct ForeignBridge {
     /// Its name, if that is not the bridge's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub local_name: Option<QueueName>,
+    #[serde(skip)]
+    pub local_end: LocalEnd,
     pub mode: Mode,
     pub driver: DriverName,
     pub reconnect: Reconnect,
@@ -112,6 +142,21 @@ impl ForeignBridge {
     pub fn local_address(&self, bridge: &QueueName) -> Address {
         let name = self.local_name.as_ref().unwrap_or(bridge).to_string();
         Address { kind: Some(self.kind.into()), name, router: None }
+    }
+
+    /// Names the foreign destination, without the parts of a URL that may hold a secret.
+    pub fn foreign_end(&self) -> String {
+        let name = self.destination.as_deref().or(self.destination_name.as_deref()).unwrap_or_default();
+        let Some(url) = self.url.as_ref().or(self.jndi_url.as_ref()) else { return name.into() };
+        let (scheme, rest) = url.split_at(url.find("//").map_or(0, |slashes| slashes + 2));
+        let place = rest.split(['?', ';']).next().filter(|_| !url.contains('@')).unwrap_or("...");
+        let host = self.virtual_host.as_ref().map(|host| format!(" ({host})")).unwrap_or_default();
+        format!("{name} at {scheme}{}{host}", place.trim_end_matches('/'))
+    }
+
+    /// The `jms` driver finds it out by its lookup.
+    pub fn foreign_kind(&self) -> Option<Kind> {
+        AmqpSettings::of(self).ok().map(|amqp| amqp.kind)
     }
 
     pub fn timeout(&self) -> Duration {

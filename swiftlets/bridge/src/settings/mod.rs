@@ -13,11 +13,12 @@ use apus_message::QueueName;
 use serde::{Deserialize, Serialize};
 
 pub use amqp::{AmqpSettings, Profile};
-pub use foreign::{DriverName, DriverSettings, ForeignBridge, Mode};
+pub use apus_kernel::Secret;
+pub use foreign::{DriverName, DriverSettings, ForeignBridge, LocalEnd, Mode};
 pub use jms::{JmsMode, JmsSettings};
 pub use local::{LocalBridge, LocalTarget};
 pub use reconnect::{Reconnect, Stage};
-pub use values::{Condition, FilePath, LocalKind, Secret};
+pub use values::{Condition, FilePath, LocalKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -49,6 +50,13 @@ impl BridgesSettings {
                 "`{local}` cannot stand for another broker's destination and be part of bridge `{other}` \
                  too; give one of them another name"
             )),
+            Some((other, its))
+                if bridge.kind == LocalKind::Queue
+                    && its.mode != bridge.mode
+                    && its.foreign_end() == bridge.foreign_end() =>
+            {
+                Err(format!("bridge `{other}` would pass its messages straight back; use `mode: stand-in`"))
+            }
             _ => Ok(()),
         }
     }

@@ -27,6 +27,8 @@ struct Outgoing {
     /// The place in the plan of what was sent: its own, unless it is a copy.
     original: usize,
     history: Option<(History, u128)>,
+    /// Another broker delivers it for the first time, so it is no repeat whatever its id.
+    is_fresh: bool,
     overflow: Option<Arc<Overflow>>,
     /// Its part of `Plan::places`.
     places: Range<usize>,
@@ -86,6 +88,7 @@ impl Plan {
     pub fn add(&mut self, route: &Route, mut message: Message, staged: Option<Arc<dyn StagedBody>>) {
         // What has been delivered somewhere and is sent on is no resend, even if it has been here before.
         let is_original = message.envelope.delivery_count == 0;
+        let is_foreign = self.origin == Origin::Foreign;
         if !route.keeps_delivery_count {
             message.envelope.delivery_count = 0;
         }
@@ -93,10 +96,12 @@ impl Plan {
             message = witness.sign(message);
         }
         let handling = message.handling();
-        let history =
-            route.destination.filter(|_| is_original).zip(handling.message_id).map(|(destination, id)| {
-                (History { destination, stored: false }, destination.fingerprint(id))
-            });
+        let history = route.destination.filter(|_| is_original || is_foreign).zip(handling.message_id).map(
+            |(destination, id)| {
+                // What comes back from another broker is no resend of what a client has sent there.
+                (History { destination, stored: false }, destination.fingerprint(id) ^ u128::from(is_foreign))
+            },
+        );
         let (terms, original) = (Terms::of(&message, &handling), self.outgoing.len());
         let copies = route.copies(&message);
         let registered = route.branches[1..].iter().map(|branch| (branch, message.envelope.bridged));
@@ -113,6 +118,7 @@ impl Plan {
             self.add_branch(branch, message, staged.clone(), terms, original);
         }
         self.outgoing[original].history = history;
+        self.outgoing[original].is_fresh = is_foreign && is_original;
         if is_taken {
             self.outgoing[original].unwanted = None;
         }
@@ -139,6 +145,7 @@ impl Plan {
             terms,
             original,
             history: None,
+            is_fresh: false,
             overflow: branch.overflow.clone(),
             places: start..self.places.len(),
             unwanted: Some(DropReason::NoSubscriber),

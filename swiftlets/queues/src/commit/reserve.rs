@@ -69,7 +69,7 @@ impl Plan {
         {
             outgoing.history = None;
             // An operator who sends a dead letter back to its queue means it.
-            outgoing.is_duplicate = !is_dead_letter(&outgoing.message);
+            outgoing.is_duplicate = !outgoing.is_fresh && !is_dead_letter(&outgoing.message);
         }
         outgoing.is_duplicate
     }
