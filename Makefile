@@ -11,6 +11,7 @@ JMS_SOURCES := $(wildcard tests/java/src/apus/tests/*.java)
 JMS_PROGRAMS := $(JAVA_OUT)/jakarta/compiled $(JAVA_OUT)/javax/compiled
 BROKERS := target/brokers
 JAVA_BROKERS := $(BROKERS)/artemis/compiled $(BROKERS)/activemq/compiled $(BROKERS)/activemq5/fetched
+RFH2_ORACLE := target/rfh2/compiled
 VENV := target/venv
 STUBS := target/python/generated
 EXAMPLES := docs/examples
@@ -50,7 +51,7 @@ test-java: java-tools
 	$(MVN) --file $(PROVIDER) test
 
 # Building all targets, not only `apus`, reuses what `cargo test` has compiled.
-test-e2e: c-tools ldap-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(JAVA_BROKERS) $(STUBS)
+test-e2e: c-tools ldap-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(JAVA_BROKERS) $(RFH2_ORACLE) $(STUBS)
 	cargo build --workspace --all-targets --locked
 	$(VENV)/bin/pytest tests/e2e --numprocesses $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
@@ -148,6 +149,13 @@ $(BROKERS)/joram/compiled: tests/brokers/joram/Names.java
 
 $(BROKERS)/rabbitmq/installed:
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge rabbitmq-server=4.2.5
+	touch $@
+
+# IBM's jar, under IBM's own terms, serves this test alone and is no part of Apus.
+$(RFH2_ORACLE): tests/rfh2/Oracle.java | java-tools
+	$(MVN) --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+		-Dartifact=com.ibm.mq:com.ibm.mq.allclient:9.4.5.0 -DoutputDirectory=$(abspath $(@D))/lib
+	javac -Xlint:all,-classfile,-path -Werror -proc:none -cp '$(@D)/lib/*' -d $(@D)/classes $<
 	touch $@
 
 $(VENV)/installed: tests/e2e/requirements.txt | c-tools python-tools

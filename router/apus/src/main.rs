@@ -26,10 +26,17 @@ enum Command {
     Passwd,
     /// Run a three-router network and show store-and-forward at work
     Demo(demo::Arguments),
-    /// Send one message, or one for each line of standard input
+    /// Send one message, or one for each record of a file or of standard input
     Send(send::Arguments),
-    /// Print message bodies, one a line, and acknowledge each once it is written
+    /// Print messages, or write them to a file or a destination, and acknowledge each once it is there
     Receive(receive::Arguments),
+    /// Print the messages of a queue, and leave them there
+    Browse(browse::Arguments),
+    /// Send a request, or one for each record of the input, and print the replies
+    Request(request::Arguments),
+    /// Tie a topic to an ordinary queue, or delete a durable subscription
+    #[command(subcommand)]
+    Subscription(subscription::Command),
     /// Print what a JNDI name resolves to
     Lookup(lookup::Arguments),
     /// List the JNDI names of a router or of the network
@@ -59,6 +66,9 @@ fn execute(command: Command) -> Outcome {
             Command::Demo(arguments) => demo::execute(arguments).await,
             Command::Send(arguments) => send::execute(arguments).await,
             Command::Receive(arguments) => receive::execute(arguments).await,
+            Command::Browse(arguments) => browse::execute(arguments).await,
+            Command::Request(arguments) => request::execute(arguments).await,
+            Command::Subscription(command) => subscription::execute(command).await,
             Command::Lookup(arguments) => lookup::execute(arguments).await,
             Command::Jndi(command) => jndi::execute(command).await,
             Command::Trace(command) => trace::execute(command).await,

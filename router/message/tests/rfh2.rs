@@ -143,10 +143,18 @@ fn garbage_never_panics() {
 }
 
 #[test]
-fn a_topic_property_publishes_the_very_message() {
-    let message = publish("<Topic>other</Topic>", "").with_properties(&[("topic", "sales.eu".into())]);
-    let (topic, published) = message.publication().unwrap();
-    assert_eq!((topic.as_str(), published.sections.as_ptr()), ("sales.eu", message.sections.as_ptr()));
+fn a_topic_property_changes_the_destination_and_nothing_else() {
+    let mut content =
+        publish("<Topic>other</Topic>", "").content().unwrap().with_property("topic", "sales.eu");
+    for (to, subject) in [(None, None), (Some("sys$publish".into()), Some("order".into()))] {
+        (content.properties.to, content.properties.subject) = (to, subject);
+        let (topic, published) = content.clone().into_message(Envelope::persistent()).publication().unwrap();
+        assert_eq!(topic.as_str(), "sales.eu");
+        content.properties.to = Some("sales.eu".into());
+        content.annotations.retain(|(name, _)| name != "x-opt-jms-dest");
+        content.annotations.push(("x-opt-jms-dest".into(), Value::Byte(1)));
+        assert_eq!(published.content().unwrap(), content);
+    }
 }
 
 #[test]

@@ -1,24 +1,26 @@
 //! One module for each command, and what they share.
 
+pub mod browse;
 pub mod check;
 mod connect;
 pub mod demo;
 mod federation;
 pub mod forget;
 pub mod jndi;
-mod lines;
 pub mod lookup;
 pub mod outbox;
 pub mod output;
 pub mod passwd;
 pub mod receive;
+mod records;
 pub mod relocate;
-mod render;
 mod report;
+pub mod request;
 pub mod run;
 pub mod send;
 pub mod show;
 mod signals;
+pub mod subscription;
 pub mod trace;
 
 /// An error is printed, and ends the process with status 1.

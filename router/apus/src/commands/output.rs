@@ -10,6 +10,12 @@ pub fn result(text: impl Display) -> Outcome {
     Ok(writeln!(io::stdout(), "{text}").map_err(|error| explain(&error))?)
 }
 
+/// Bytes of the command's result.
+pub fn record(bytes: &[u8]) -> Outcome {
+    let mut stdout = io::stdout().lock();
+    Ok(stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| explain(&error))?)
+}
+
 /// A line for whoever watches.
 pub fn note(text: impl Display) {
     // There is nowhere to report that standard error is closed.

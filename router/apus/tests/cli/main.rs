@@ -6,6 +6,7 @@ mod demo;
 mod harness;
 mod messages;
 mod names;
+mod pipes;
 mod reports;
 mod running;
 mod trace;

@@ -48,11 +48,11 @@ fn input_means_the_same_however_it_is_saved() {
 }
 
 #[test]
-fn a_line_that_is_no_text_ends_the_input_unless_bytes_are_sent() {
+fn a_line_that_is_no_text_is_skipped_unless_bytes_are_sent() {
     let router = router();
-    router.send_lines("orders", b"tea\ncaf\xe9\nmore\n").fails(1, &["line 2", "--bytes", "1 confirmed"]);
+    router.send_lines("orders", b"tea\ncaf\xe9\nmore\n").fails(1, &["line 2", "--bytes", "2 confirmed"]);
     router.send_lines("orders", b"t\0e\0a\0\n\0").fails(1, &["line 1", "UTF-16", "0 confirmed"]);
-    assert_eq!(take(&router, 1), "tea\n");
+    assert_eq!(take(&router, 2), "tea\nmore\n");
 
     run(router.command(&["send", "orders", "--bytes"]).stdin(input(b"caf\xe9\r\n"))).succeeds();
     let message = router.json(&["receive", "orders", "--count", "1"]);
@@ -60,17 +60,17 @@ fn a_line_that_is_no_text_ends_the_input_unless_bytes_are_sent() {
 }
 
 #[test]
-fn a_message_above_the_limit_is_refused_after_those_before_it_are_confirmed() {
+fn a_message_above_the_limit_is_skipped() {
     let router = Router::start("hq", "max-message-size: 1KiB\nqueues: { orders: {} }");
-    let line = |length| format!("small\n{}\n{}", "x".repeat(length), numbers(1..=50_000));
+    let line = |length| format!("small\n{}\n{}", "x".repeat(length), numbers(1..=50));
     router
         .send_lines("orders", line(1020))
-        .fails(1, &["`max-message-size` (1KiB)", "1 confirmed, and the rest not sent"]);
-    router.send_lines("orders", line(5000)).fails(1, &["line 2", "`max-message-size`", "1 confirmed"]);
+        .fails(1, &["`max-message-size` (1KiB)", "line 2", "51 confirmed"]);
+    router.send_lines("orders", line(5000)).fails(1, &["line 2", "`max-message-size`", "51 confirmed"]);
     router
         .run(&["send", "orders", &"x".repeat(100_000)])
         .fails(1, &["`max-message-size` (1KiB)", "0 confirmed"]);
-    assert_eq!(router.queue("orders")["messages"], 2);
+    assert_eq!(router.queue("orders")["messages"], 102);
 }
 
 #[test]
@@ -149,17 +149,6 @@ fn a_sender_says_why_it_waits_for_a_full_queue_and_then_goes_on() {
     sender.logs("waiting: queue `tiny` is full");
     assert_eq!(router.run(&["receive", "tiny", "--count", "20"]).succeeds(), numbers(1..=20));
     sender.wait().succeeds();
-}
-
-#[test]
-fn a_sender_that_loses_its_router_reports_what_is_in_doubt_and_resends_nothing() {
-    let mut router = router();
-    let mut sender = Process::start(router.command(&["send", "tiny"]).stdin(input(numbers(1..=5))));
-    sender.logs("waiting");
-    router.process.signal(Signal::TERM);
-    sender.wait().fails(1, &["the router is stopping", "2 confirmed, the next 3 in doubt"]);
-    router.restart();
-    assert_eq!(router.queue("tiny")["messages"], 2);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Publishing by point-to-point: what a message to `sys$publish` asks for.
 
+mod readdress;
+
 use std::collections::HashSet;
 
 use bytes::Bytes;
@@ -32,14 +34,16 @@ pub enum PublicationError {
 }
 
 impl Message {
-    /// The topic that it names, and the message to publish there. With a `topic` property that is this
-    /// very message, whose body is not looked at.
+    /// The topic that it names, and the message to publish there. With a `topic` property, the body is
+    /// not looked at.
     pub fn publication(&self) -> Result<(TopicPattern, Message), PublicationError> {
-        match self.topic_property() {
-            Some(topic) => Ok((topic.parse()?, self.clone())),
-            None if self.begins_with_rfh2() => self.rfh2_publication(),
-            None => Err(PublicationError::NoTopic),
-        }
+        let (topic, message) = match self.topic_property() {
+            Some(topic) => (topic.parse()?, self.clone()),
+            None if self.begins_with_rfh2() => self.rfh2_publication()?,
+            None => return Err(PublicationError::NoTopic),
+        };
+        let message = message.addressed_to(&topic)?;
+        Ok((topic, message))
     }
 
     fn topic_property(&self) -> Option<&str> {
