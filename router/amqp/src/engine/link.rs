@@ -73,7 +73,7 @@ impl Connection {
         (attach.handle, attach.role) = (link.handle, link.role);
         link.receiver_settles_second = attach.receiver_settles_second;
         match link.role {
-            Role::Receiver => attach.max_message_bytes = Some(self.limits.max_message_bytes),
+            Role::Receiver => _ = attach.max_message_bytes.get_or_insert(self.limits.max_message_bytes),
             Role::Sender => {
                 link.initial_delivery_count = attach.initial_delivery_count;
                 link.delivery_count = attach.initial_delivery_count;

@@ -124,7 +124,7 @@ pub struct Attach {
     pub source: Option<Terminus>,
     pub target: Option<Terminus>,
     pub initial_delivery_count: u32,
-    /// For a receiver, the engine fills this in from its limits.
+    /// For a receiver, the engine fills this in from its limits unless it is set. Zero announces no limit.
     pub max_message_bytes: Option<u64>,
     pub offered_capabilities: Vec<String>,
     pub desired_capabilities: Vec<String>,

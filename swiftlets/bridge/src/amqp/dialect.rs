@@ -86,7 +86,12 @@ impl Dialect {
             outcomes: OUTCOMES.map(Into::into).into(),
             ..source
         };
-        Attach { sender_settle_mode: SenderSettleMode::Unsettled, ..Attach::receiver(name, source) }
+        Attach {
+            sender_settle_mode: SenderSettleMode::Unsettled,
+            // A broker that knew the limit would end the link at a larger message, and block all behind it.
+            max_message_bytes: Some(0),
+            ..Attach::receiver(name, source)
+        }
     }
 
     pub fn consumer(&self, number: u64, selector: Option<&str>) -> Attach {
