@@ -68,7 +68,7 @@ fn what_receive_prints_is_sent_again_without_loss_even_to_the_same_queue() {
 #[test]
 fn a_record_written_by_hand_needs_no_types() {
     let router = router();
-    let lines = "\u{feff}{\"body\": {\"a\": 1, \"b\": 5000000000, \"c\": 0.5, \"d\": {\"short\": \"4\"}}}\r\n \r\n{\"priority\": 7.0}";
+    let lines = "\u{feff}{\"body\": {\"a\": 1, \"b\": 5000000000, \"c\": 0.5, \"d\": {\"short\": \"4\"}}}\r\n \r\n{\"priority\": 4.0}";
     feed(&router, "send orders --json --property shop=soho", lines).succeeds();
     assert_eq!(call(&router, "browse orders").succeeds(), "{\"a\":1,\"b\":5000000000,\"c\":0.5,\"d\":4}\n\n");
     let map = &objects(&call(&router, "browse orders --json --count 1").succeeds())[0];
