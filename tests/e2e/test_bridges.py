@@ -43,7 +43,7 @@ def test_a_kill_leaves_the_source_and_its_targets_alike(network):
     for _ in range(3):
         before = hq.queue("a")["messages"]
         with ThreadPoolExecutor() as pool:
-            sending = pool.submit(hq.command, "send", "a", lines=range(2_000_000), status=1)
+            sending = pool.submit(hq.command, "send", "a", "--reconnect-for", "100ms", lines=range(2_000_000), status=1)
             wait_until(lambda before=before: hq.queue("a")["messages"] > before + 500, "messages flow")
             hq.kill()
             sending.result()
