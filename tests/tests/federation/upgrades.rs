@@ -70,7 +70,7 @@ impl Peer {
     }
 
     fn send_packet(&self, to: &str, kind: Option<packet::Kind>) {
-        let packet = wire::Packet { passed: vec!["later".into()], to: to.into(), kind, ..Default::default() };
+        let packet = wire::Packet { passed: vec!["later".into()], to: to.into(), kind };
         self.outbound.send(LaterFrame { packet: extended(packet), ..novelty() }).unwrap();
     }
 
