@@ -277,7 +277,7 @@ impl ParkedLane {
             batch.predecessor.is_none_or(has)
                 && continued.is_none_or(|mark| has(mark) || before == Some(mark))
         };
-        let Some(batch) = batch.filter(follows) else {
+        let Some(mut batch) = batch.filter(follows) else {
             self.truncate(index);
             return None;
         };
@@ -287,7 +287,10 @@ impl ParkedLane {
             onward.sent_marks.extend([label.last]);
             onward.predecessor = Some(label.last);
         }
-        // The origin would name it no longer, and the next router that parks may not know of it.
+        // The origin would neither send nor name what is acknowledged, and the next hub may not know of it.
+        batch
+            .pieces
+            .retain(|piece| !self.acknowledged.covers(Mark { epoch: batch.epoch, number: piece.number }));
         let predecessor = batch.predecessor.filter(|mark| !self.acknowledged.covers(*mark));
         Some(Batch { predecessor, attempt: onward.attempt, window: None, ..batch })
     }

@@ -283,13 +283,15 @@ fn key(target: &str, queue: &str) -> Key {
 fn fill(quota: &mut Quota, held: &mut BTreeMap<Key, u64>, lanes: &[Key]) -> (Vec<u64>, u64) {
     let mut evicted = 0;
     for lane in lanes.iter().cycle().take(10_000) {
-        let (lane, bytes) = match quota.admit(lane, 1) {
-            Admission::Granted => (lane.clone(), held.get(lane).unwrap_or(&0) + 1),
-            Admission::AfterEvicting(victim, keep) => (victim, keep),
-            Admission::Refused => continue,
-        };
-        quota.set(&lane, bytes);
-        evicted += held.insert(lane, bytes).unwrap_or(0).saturating_sub(bytes);
+        while let Admission::AfterEvicting(victim, keep) = quota.admit(lane, 1) {
+            quota.set(&victim, keep);
+            evicted += held.insert(victim, keep).unwrap() - keep;
+        }
+        if quota.admit(lane, 1) == Admission::Granted {
+            let bytes = held.entry(lane.clone()).or_default();
+            *bytes += 1;
+            quota.set(lane, *bytes);
+        }
         assert!(held.values().sum::<u64>() <= quota.max_bytes);
     }
     (lanes.iter().map(|lane| held[lane]).collect(), evicted)
