@@ -14,12 +14,12 @@ use apus_proto::admin::{
 };
 use apus_proto::client::Temporary;
 use tonic::metadata::MetadataValue;
-use tonic::transport::Channel;
 use tonic::{Request, Response, Status};
 
-use crate::connection::Connection;
+use crate::connection::{Channel, Connection};
 use crate::outage::DEFAULT_PATIENCE;
 use crate::{Consumer, ConsumerOptions, Error, MessageType, RouterUrl, Sender, Transactor};
+use crate::{Security, SecurityError};
 
 /// Something that the client deals with by itself, but that a person may want to know.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,17 +50,21 @@ pub struct Client {
 
 impl Client {
     /// # Panics
-    /// Outside a Tokio runtime.
+    /// Outside a Tokio runtime, and for an `https` URL if the system has no certificate authorities.
     pub fn new(url: RouterUrl) -> Self {
-        Self {
-            routers: url.0.iter().map(Connection::new).collect(),
+        Self::secured(url, &Security::default()).expect("the system has certificate authorities")
+    }
+
+    pub fn secured(url: RouterUrl, security: &Security) -> Result<Self, SecurityError> {
+        Ok(Self {
+            routers: url.0.iter().map(|uri| Connection::new(uri, security)).collect::<Result<_, _>>()?,
             url,
             current: Arc::default(),
             client_id: String::new(),
             default_message_type: None,
             reconnect_for: DEFAULT_PATIENCE,
             notify: Arc::new(drop),
-        }
+        })
     }
 
     /// As in JMS, it names durable subscriptions, and only one connection can use it at a time.

@@ -1,15 +1,20 @@
 //! The connection to one router of a failover list.
 
+use std::error::Error as _;
 use std::time::Duration;
 
 use apus_proto::admin::admin_client::AdminClient;
 use apus_proto::client::messaging_client::MessagingClient;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::transport::{Channel, Endpoint, Uri};
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{self, Endpoint, Uri};
 use tonic::{Response, Status, Streaming};
 
+use crate::security::{Authorization, Security, SecurityError};
 use crate::{Error, RouterUrl};
+
+pub(crate) type Channel = InterceptedService<transport::Channel, Authorization>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// After this much silence the router is pinged, and then has as long again to answer.
@@ -28,15 +33,23 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub fn new(uri: &Uri) -> Self {
-        let channel = Endpoint::from(uri.clone())
+    pub fn new(uri: &Uri, security: &Security) -> Result<Self, SecurityError> {
+        let mut endpoint = Endpoint::from(uri.clone());
+        if uri.scheme_str() == Some("https") {
+            let cause = |error: transport::Error| error.source().unwrap_or(&error).to_string();
+            endpoint = endpoint.tls_config(security.tls()).map_err(|error| SecurityError(cause(error)))?;
+        }
+        let channel = endpoint
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(PING_AFTER)
             .keep_alive_timeout(PING_AFTER)
             .initial_stream_window_size(CALL_WINDOW_BYTES)
             .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
             .connect_lazy();
-        Self { url: RouterUrl(vec![uri.clone()]), channel }
+        Ok(Self {
+            url: RouterUrl(vec![uri.clone()]),
+            channel: InterceptedService::new(channel, security.authorization()),
+        })
     }
 
     pub fn messaging(&self) -> MessagingClient<Channel> {

@@ -12,7 +12,8 @@ pub enum Error {
     Unreachable { url: String, cause: String },
     #[error(
         "{url} does not answer as a router's gRPC listener ({cause}); \
-         use the port of `grpc.listen`, not that of `amqp.listen` or `routing.listen`"
+         use the port of `grpc.listen`, not that of `amqp.listen` or `routing.listen`, \
+         and https if `grpc.tls` is set"
     )]
     NoListener { url: String, cause: String },
     /// The router turned the request down, and did nothing.

@@ -11,11 +11,9 @@ pub enum UrlError {
     Malformed,
     #[error("this client speaks gRPC, not AMQP; use http://HOST:PORT with the port of `grpc.listen`")]
     Amqp,
-    #[error("TLS is not supported in this release; use http://")]
-    Tls,
 }
 
-/// `http://HOST:PORT`, or a failover list of those, joined by commas.
+/// `http://HOST:PORT` or `https://HOST:PORT`, or a failover list of those, joined by commas.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RouterUrl(pub(crate) Vec<Uri>);
 
@@ -31,8 +29,7 @@ fn parse_one(text: &str) -> Result<Uri, UrlError> {
     let uri: Uri = text.trim().parse().map_err(|_| UrlError::Malformed)?;
     let plain = uri.port().is_some() && uri.path() == "/" && uri.query().is_none() && !text.contains('@');
     match uri.scheme_str() {
-        Some("http") if plain => Ok(uri),
-        Some("https") => Err(UrlError::Tls),
+        Some("http" | "https") if plain => Ok(uri),
         Some("amqp" | "amqps") => Err(UrlError::Amqp),
         _ => Err(UrlError::Malformed),
     }
@@ -58,7 +55,7 @@ mod tests {
             "http://a:1,http://b:2"
         );
         assert_eq!("amqp://localhost:5672".parse::<RouterUrl>(), Err(UrlError::Amqp));
-        assert_eq!("https://localhost:4001".parse::<RouterUrl>(), Err(UrlError::Tls));
+        assert_eq!("https://hq:4001".parse::<RouterUrl>().unwrap().to_string(), "https://hq:4001");
         for text in [
             "",
             "http://a:1,",

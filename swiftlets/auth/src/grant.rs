@@ -1,9 +1,9 @@
-//! One entry of a group's list: `queue:orders`, `topic:sales.>`, `queue:orders.*@shop*`, `>@*`.
+//! One entry of a group's list: `queue:orders`, `topic:sales.>`, `queue:orders.*@shop*`, `REPLY_*@*`.
 
 use std::fmt;
 
 use apus_kernel::Glob;
-use apus_message::{Address, Kind, RouterName, TopicPattern};
+use apus_message::{Address, Kind, NameError, RouterName, TopicPattern};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -11,9 +11,42 @@ use serde::{Deserialize, Serialize};
 pub struct Grant {
     /// Without one it is for queues and topics alike.
     kind: Option<Kind>,
-    names: TopicPattern,
+    names: Names,
     /// Without it, it is for this router's queues. Topics belong to no router.
     routers: Option<Glob>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Names {
+    Pattern(TopicPattern),
+    /// A `*` that is joined to the text before it stands for any rest.
+    Prefix(String),
+}
+
+impl Names {
+    fn parse(text: &str) -> Result<Self, NameError> {
+        let prefix = text.strip_suffix('*').filter(|prefix| !prefix.contains(['*', '>']));
+        text.parse()
+            .map(Self::Pattern)
+            .or_else(|error| prefix.map(|prefix| Self::Prefix(prefix.into())).ok_or(error))
+    }
+
+    fn covers(&self, names: &str) -> bool {
+        match self {
+            Self::Pattern(pattern) => pattern.covers(names),
+            Self::Prefix(prefix) => names.starts_with(prefix),
+        }
+    }
+
+    fn overlaps(&self, topics: &TopicPattern) -> bool {
+        match self {
+            Self::Pattern(pattern) => pattern.overlaps(topics),
+            Self::Prefix(prefix) => {
+                let head = topics.as_str().split_once(['*', '>']).map(|(head, _)| head);
+                self.covers(topics.as_str()) || head.is_some_and(|head| prefix.starts_with(head))
+            }
+        }
+    }
 }
 
 impl Grant {
@@ -50,13 +83,17 @@ impl TryFrom<String> for Grant {
             return Err(format!("what follows the `@` is no router's name or pattern: {error}"));
         }
         let routers = routers.and_then(|routers| Glob::new(routers.into()).ok());
-        Ok(Self { kind, names: name.parse().map_err(|error| format!("{error}"))?, routers })
+        Ok(Self { kind, names: Names::parse(&name).map_err(|error| format!("{error}"))?, routers })
     }
 }
 
 impl fmt::Display for Grant {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Address { kind: self.kind, name: self.names.to_string(), router: None }.fmt(formatter)?;
+        let name = match &self.names {
+            Names::Pattern(pattern) => pattern.to_string(),
+            Names::Prefix(prefix) => format!("{prefix}*"),
+        };
+        Address { kind: self.kind, name, router: None }.fmt(formatter)?;
         self.routers.iter().try_for_each(|routers| write!(formatter, "@{}", routers.as_str()))
     }
 }
@@ -84,6 +121,8 @@ mod tests {
             ("orders.>", "queue:orders", false),
             (">@*", "topic:a.>", true),
             (">@shop1", "topic:a", false),
+            ("REPLY_*@*", "queue:REPLY_1.a@shop1", true),
+            ("REPLY_*", "topic:>", false),
             (">", ">", true),
             ("queue:>", ">", false),
             ("topic:sales.*", "topic:sales.>", false),
@@ -96,7 +135,7 @@ mod tests {
             );
             assert_eq!(parsed.to_string(), grant);
         }
-        for grant in ["", "topic:a@hq", "orders*", "orders@", "orders@a b"] {
+        for grant in ["", "topic:a@hq", "ord*ers", "orders@", "orders@a b"] {
             assert!(Grant::try_from(grant.to_owned()).is_err(), "{grant}");
         }
     }

@@ -32,10 +32,6 @@ impl Grants for Holder {
         &self.identity
     }
 
-    fn is_listed(&self) -> bool {
-        self.gate.state.read().settings.groups_of(&self.identity).is_some()
-    }
-
     fn covers(&self, right: Right, subject: &Address) -> bool {
         self.gate
             .state

@@ -207,6 +207,6 @@ impl Access for Gate {
         state
             .settings
             .peer(router)
-            .map(|peer| PeerRules { secret: peer.secret.clone(), announce: peer.announce.clone() })
+            .map(|peer| PeerRules { secret: peer.secret.clone(), speaks_for: peer.speaks_for.clone() })
     }
 }

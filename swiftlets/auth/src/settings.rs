@@ -13,7 +13,7 @@ use crate::grant::Grant;
 use crate::password::check_hash;
 
 const MAX_USER_NAME_BYTES: usize = 128;
-/// Whoever dials a link gets a proof of it, and can then try guesses at leisure.
+/// Whoever is dialled gets a proof of it, and can then try guesses at leisure.
 const MIN_SECRET_CHARS: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -57,7 +57,7 @@ pub struct Peer {
     pub secret_file: Option<PathBuf>,
     pub groups: Vec<String>,
     /// The routers besides itself for which it may announce routes and pass packets on.
-    pub announce: Vec<Glob>,
+    pub speaks_for: Vec<Glob>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -71,6 +71,7 @@ pub struct Group {
     lookup: Vec<Grant>,
     monitor: Vec<Grant>,
     administer: Vec<Grant>,
+    announce: Vec<Grant>,
 }
 
 impl Group {
@@ -85,6 +86,7 @@ impl Group {
             Right::Lookup => (&self.lookup, &[]),
             Right::Monitor => (&self.monitor, &self.administer),
             Right::Administer => (&self.administer, &[]),
+            Right::Announce => (&self.announce, &[]),
         };
         own.iter().chain(wider)
     }
@@ -130,7 +132,7 @@ impl AuthSettings {
     }
 
     /// `None` if it is not listed.
-    pub(crate) fn groups_of(&self, identity: &Identity) -> Option<&[String]> {
+    fn groups_of(&self, identity: &Identity) -> Option<&[String]> {
         match identity {
             Identity::User(name) => self.users.get(name).map(|user| &*user.groups),
             Identity::Router(name) => self.peer(name).map(|peer| &*peer.groups),

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use apus_kernel::services::{
-    BridgeReports, ForgetError, Naming, Queues, Relocation, Routes, Store, Topics, Traces,
+    BridgeReports, ForgetError, Naming, Queues, Relocation, Right, Routes, Store, Topics, Traces,
 };
 use apus_kernel::{Context, DropReason, Space};
-use apus_message::RouterName;
+use apus_message::{Address, RouterName};
 use apus_proto::admin::admin_server::Admin;
 use apus_proto::admin::{
     Bridge, BrowseOutboxRequest, BrowseOutboxResponse, ClearOutboxResponse, Connector, DropCount,
@@ -22,6 +22,7 @@ use apus_proto::admin::{
 use futures_util::stream::{self, StreamExt};
 use tonic::{Request, Response, Status};
 
+use crate::caller::Caller;
 use crate::responses::ResponseStream;
 use crate::{federation, names, outboxes, status};
 
@@ -59,8 +60,10 @@ impl AdminApi {
 impl Admin for AdminApi {
     type ListNamesStream = ResponseStream<ListNamesResponse>;
 
-    async fn list_queues(&self, _: Request<ListQueuesRequest>) -> Reply<ListQueuesResponse> {
-        let queues = self.queues.status().into_iter().map(|queue| Queue {
+    async fn list_queues(&self, call: Request<ListQueuesRequest>) -> Reply<ListQueuesResponse> {
+        let (mut queues, user) = (self.queues.status(), Caller::of(&call).principal);
+        queues.retain(|queue| user.permits(Right::Monitor, &Address::queue(&queue.name, None)));
+        let queues = queues.into_iter().map(|queue| Queue {
             name: queue.name.into(),
             messages: queue.depth.messages,
             bytes: queue.depth.bytes,
@@ -108,9 +111,11 @@ impl Admin for AdminApi {
 
     async fn list_subscriptions(
         &self,
-        _: Request<ListSubscriptionsRequest>,
+        call: Request<ListSubscriptionsRequest>,
     ) -> Reply<ListSubscriptionsResponse> {
-        let subscriptions = self.topics.subscriptions().into_iter().map(federation::subscription).collect();
+        let (mut subscriptions, user) = (self.topics.subscriptions(), Caller::of(&call).principal);
+        subscriptions.retain(|it| user.permits(Right::Monitor, &Address::topic(&it.interest.pattern)));
+        let subscriptions = subscriptions.into_iter().map(federation::subscription).collect();
         Ok(Response::new(ListSubscriptionsResponse { subscriptions }))
     }
 
@@ -133,15 +138,18 @@ impl Admin for AdminApi {
     }
 
     async fn browse_outbox(&self, call: Request<BrowseOutboxRequest>) -> Reply<BrowseOutboxResponse> {
+        Caller::audited(&call);
         outboxes::browse(&*self.routes, call.into_inner()).await.map(Response::new).map_err(status::refused)
     }
 
     async fn purge_outbox(&self, call: Request<PurgeOutboxRequest>) -> Reply<ClearOutboxResponse> {
+        Caller::audited(&call);
         let PurgeOutboxRequest { outbox, force } = call.into_inner();
         outboxes::clear(&*self.routes, outbox, None, force).await.map(Response::new).map_err(status::refused)
     }
 
     async fn redirect_outbox(&self, call: Request<RedirectOutboxRequest>) -> Reply<ClearOutboxResponse> {
+        Caller::audited(&call);
         let RedirectOutboxRequest { outbox, to, force } = call.into_inner();
         outboxes::clear(&*self.routes, outbox, Some(to), force)
             .await
@@ -158,6 +166,7 @@ impl Admin for AdminApi {
     }
 
     async fn forget_router(&self, call: Request<ForgetRouterRequest>) -> Reply<ForgetRouterResponse> {
+        Caller::audited(&call);
         let name =
             RouterName::try_from(call.into_inner().name).map_err(|error| status::refused(error.into()))?;
         let position = self.routes.forget(&name).map_err(|error| match error {
@@ -169,8 +178,14 @@ impl Admin for AdminApi {
     }
 
     async fn relocate_queue(&self, call: Request<RelocateQueueRequest>) -> Reply<RelocateQueueResponse> {
-        let RelocateQueueRequest { name, to } = call.into_inner();
-        let relocated = async { self.relocation.relocate(&name.parse()?, &to.parse()?).await };
+        let (user, RelocateQueueRequest { name, to }) = (Caller::audited(&call).principal, call.into_inner());
+        let relocated = async {
+            let (name, to) = (name.parse()?, to.parse()?);
+            [None, Some(&to)]
+                .into_iter()
+                .try_for_each(|home| user.check(Right::Administer, &Address::queue(&name, home)))?;
+            self.relocation.relocate(&name, &to).await
+        };
         let messages = relocated.await.map_err(status::refused)?;
         Ok(Response::new(RelocateQueueResponse { messages }))
     }
@@ -221,6 +236,7 @@ impl Admin for AdminApi {
     }
 
     async fn set_trace(&self, call: Request<SetTraceRequest>) -> Reply<SetTraceResponse> {
+        Caller::audited(&call);
         let SetTraceRequest { space: name, filter } = call.into_inner();
         let space = Space::ALL.into_iter().find(|space| space.as_str() == name).ok_or_else(|| {
             let spaces = Space::ALL.map(Space::as_str).join(", ");

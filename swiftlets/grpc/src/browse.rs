@@ -8,7 +8,7 @@ use apus_message::Kind;
 use apus_proto::client::{BrowseRequest, BrowseResponse};
 use tonic::Status;
 
-use crate::connection::Caller;
+use crate::caller::Caller;
 use crate::messaging::Shared;
 use crate::responses::{self, ResponseStream, Responses};
 use crate::{mapping, status};
@@ -28,7 +28,7 @@ pub fn open(
     }
     let selector = status::parse_selector(&request.selector)?;
     let options = ConsumerOptions { selector, browse: true, ..ConsumerOptions::default() };
-    let browser = caller.opened("browser", &address, caller.destinations.consumer(&address, &options))?;
+    let browser = caller.opened("browser", &address, caller.destinations().consumer(&address, &options))?;
 
     let (responses, stream) = responses::channel(None);
     shared.spawn_until(shared.context.stopping().clone(), async move {

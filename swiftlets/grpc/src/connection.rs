@@ -1,33 +1,35 @@
 //! HTTP/2 connections. They are served here rather than by tonic's server, so that the swiftlet owns
 //! every task and no peer can hold up its shutdown.
 
-use std::fmt;
-use std::net::SocketAddr;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apus_kernel::services::{Destinations, Principal, Queues, Refusal};
-use apus_kernel::{BoxError, Context, Listener, Space};
-use apus_message::Address;
-use hyper::Request;
+use apus_kernel::services::Login;
+use apus_kernel::{BoxError, Context, Listener, Stream};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::rt::Executor;
 use hyper::server::conn::http2;
 use hyper::service::{Service, service_fn};
+use hyper::{Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
-use tonic::Status;
+use tonic::body::Body;
 use tonic::service::Routes;
 
-use crate::client_ids::ConnectionIds;
-use crate::status;
+use crate::caller::Caller;
+use crate::gate::Gate;
+use crate::{GrpcSettings, status};
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 const PREFACE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long calls have for their last confirms once the router stops.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
+/// A connection over which nobody has logged in by then is closed.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_CALLS: u32 = 128;
 const CALL_WINDOW_BYTES: u32 = 512 * 1024;
 
@@ -51,56 +53,13 @@ impl<F: Future<Output = ()> + Send + 'static> Executor<F> for Tasks {
     }
 }
 
-/// The client at the other end of a connection. Each of its calls carries this as an extension.
-#[derive(Clone)]
-pub struct Caller {
-    context: Context,
-    peer: SocketAddr,
-    pub client_ids: ConnectionIds,
-    pub destinations: Arc<dyn Destinations>,
-}
-
-impl Caller {
-    pub fn of<T>(call: &tonic::Request<T>) -> Self {
-        call.extensions().get::<Self>().expect("`serve` adds it to every call").clone()
-    }
-
-    /// Traces whether a call got its sender or consumer.
-    pub fn opened<T>(&self, role: &str, address: &Address, opened: Result<T, Refusal>) -> Result<T, Status> {
-        let address = address.without_kind();
-        match &opened {
-            Ok(_) => self.trace(Some(&address), format_args!("opened a {role}")),
-            Err(refusal) => self.trace(Some(&address), format_args!("was refused a {role}: {refusal}")),
-        }
-        opened.map_err(status::refused)
-    }
-
-    /// Without a name, the event goes under the client's socket address.
-    pub fn trace(&self, name: Option<&str>, event: fmt::Arguments<'_>) {
-        if self.context.tracer().is_on(Space::Protocol) {
-            let peer = self.peer.to_string();
-            self.context.tracer().event(
-                Space::Protocol,
-                name.unwrap_or(&peer),
-                format_args!("grpc {peer} {event}"),
-            );
-        }
-    }
-}
-
-pub async fn accept(context: Context, listener: Listener, services: Routes, idle_timeout: Duration) {
-    let destinations = context.service::<dyn Queues>().acting_for(&Principal::default());
+pub async fn accept(context: Context, listener: Listener, services: Routes, settings: GrpcSettings) {
     let tasks = Tasks(context);
     loop {
         let (socket, peer, place) = listener.accept().await;
-        let caller = Caller {
-            context: tasks.0.clone(),
-            peer,
-            client_ids: ConnectionIds::new(tasks.0.client_ids()),
-            destinations: destinations.clone(),
-        };
+        let caller = Caller::new(&tasks.0, peer);
         caller.trace(None, format_args!("connected"));
-        let connection = serve(tasks.clone(), caller.clone(), socket, services.clone(), idle_timeout);
+        let connection = serve(tasks.clone(), caller.clone(), socket, services.clone(), settings.clone());
         tasks.execute(async move {
             if let Err(error) = connection.await {
                 tracing::info!("grpc: closed the connection from {peer}: {error}");
@@ -114,11 +73,13 @@ pub async fn accept(context: Context, listener: Listener, services: Routes, idle
 async fn serve(
     tasks: Tasks,
     caller: Caller,
-    mut socket: TcpStream,
+    socket: TcpStream,
     services: Routes,
-    idle: Duration,
+    settings: GrpcSettings,
 ) -> Result<(), BoxError> {
-    let stopping = tasks.0.stopping().clone();
+    let (stopping, idle) = (tasks.0.stopping().clone(), settings.idle_timeout.0);
+    let admitted = tasks.0.tls().admit("grpc", socket, settings.tls.then_some(&["h2"]));
+    let Some(Some(mut socket)) = stopping.run_until_cancelled(admitted).await else { return Ok(()) };
     // Hyper would wait for the preface for ever: its pings only begin afterwards.
     let preface = tokio::time::timeout(idle.min(PREFACE_TIMEOUT), read_preface(&mut socket));
     let Some(preface) = stopping.run_until_cancelled(preface).await else { return Ok(()) };
@@ -126,13 +87,18 @@ async fn serve(
         return Ok(());
     }
 
-    let services = TowerToHyperService::new(services);
-    let services = service_fn(move |mut call: Request<Incoming>| {
-        caller.trace(None, format_args!("calls {:.255}", call.uri().path()));
-        call.extensions_mut().insert(caller.clone());
-        services.call(call)
-    });
-    let (reader, writer) = socket.into_split();
+    let login = Login {
+        listener: "grpc",
+        peer: caller.peer,
+        password: None,
+        certified_names: socket.certified_names(),
+    };
+    let gate = Arc::new(Gate::new(&tasks.0, login));
+    let _forget_logins = gate.closed.clone().drop_guard();
+    let (services, calls_gate) = (TowerToHyperService::new(services), gate.clone());
+    let services =
+        service_fn(move |call| dispatch(calls_gate.clone(), caller.clone(), services.clone(), call));
+    let (reader, writer) = tokio::io::split(socket);
     let socket = TokioIo::new(tokio::io::join(PREFACE.chain(reader), writer));
     let connection = http2::Builder::new(tasks)
         .timer(TokioTimer::new())
@@ -145,12 +111,19 @@ async fn serve(
         .serve_connection(socket, services);
     tokio::pin!(connection);
 
-    let ended = match stopping.run_until_cancelled(connection.as_mut()).await {
-        Some(ended) => ended,
-        None => {
+    let stranger = async {
+        tokio::time::sleep(LOGIN_TIMEOUT).await;
+        gate.access.is_enforced() && !gate.has_users()
+    };
+    let ended = tokio::select! {
+        biased;
+        () = gate.closed.cancelled() => return Err("its user has been removed, or has a new password".into()),
+        true = stranger => return Ok(()),
+        () = stopping.cancelled() => {
             connection.as_mut().graceful_shutdown();
             connection.await
         }
+        ended = connection.as_mut() => ended,
     };
     match ended {
         Err(error) if error.is_timeout() => Err("it answered no ping within `grpc.idle-timeout`".into()),
@@ -163,8 +136,30 @@ async fn serve(
     }
 }
 
+async fn dispatch(
+    gate: Arc<Gate>,
+    mut caller: Caller,
+    services: TowerToHyperService<Routes>,
+    call: Request<Incoming>,
+) -> Result<Response<Body>, Infallible> {
+    let (mut head, body) = call.into_parts();
+    caller.trace(None, format_args!("calls {:.255}", head.uri.path()));
+    let place = match gate.admit(head.uri.path(), &head.headers).await {
+        Ok(Some((principal, place))) => {
+            caller.principal = principal;
+            Some(place)
+        }
+        Ok(None) => None,
+        Err(refusal) => return Ok(status::refused(refusal).into_http()),
+    };
+    head.extensions.insert(caller);
+    let response = services.call(Request::from_parts(head, body)).await?;
+    // The place is held for as long as the responses go on.
+    Ok(response.map(|body| Body::new(body.map_err(move |status| (status, &place).0))))
+}
+
 /// False if the peer left first, as port probes do.
-async fn read_preface(socket: &mut TcpStream) -> Result<bool, BoxError> {
+async fn read_preface(socket: &mut Stream) -> Result<bool, BoxError> {
     let mut received = [0; PREFACE.len()];
     let mut length = 0;
     while length < PREFACE.len() {
@@ -176,7 +171,7 @@ async fn read_preface(socket: &mut TcpStream) -> Result<bool, BoxError> {
             return Err("it speaks AMQP; point it at the port of `amqp.listen`".into());
         }
         if !PREFACE.starts_with(&received[..length]) {
-            return Err("it does not speak gRPC without TLS".into());
+            return Err("it does not speak gRPC, or uses TLS where `grpc.tls` is not set".into());
         }
     }
     Ok(true)

@@ -15,7 +15,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
-use crate::connection::Caller;
+use crate::caller::Caller;
 use crate::consumers::Listing;
 use crate::messaging::Shared;
 use crate::responses::{self, Batch, ResponseStream, Responses};

@@ -2,11 +2,13 @@
 
 mod admin;
 mod browse;
+mod caller;
 mod client_ids;
 mod connection;
 mod consume;
 mod consumers;
 mod federation;
+mod gate;
 mod lookup;
 mod mapping;
 mod messaging;
@@ -21,9 +23,10 @@ mod subscriptions;
 mod transact;
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
-use apus_kernel::services::{BridgeReports, Naming, Queues, Relocation, Routes, Store, Topics, Traces};
+use apus_kernel::services::{
+    Access, BridgeReports, Naming, Queues, Relocation, Routes, Store, Topics, Traces,
+};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Span, Swiftlet};
 use apus_proto::admin::admin_server::AdminServer;
 use apus_proto::client::messaging_server::MessagingServer;
@@ -43,6 +46,8 @@ const MAX_ADMIN_REQUEST_BYTES: usize = 64 * 1024;
 pub struct GrpcSettings {
     /// Without it the port stays closed.
     pub listen: Option<SocketAddr>,
+    /// Clients connect by TLS, with the certificate of the `tls` section.
+    pub tls: bool,
     /// A client that answers no ping for this long is disconnected.
     pub idle_timeout: Span,
     /// The type of an untyped body, for connections that name none.
@@ -51,13 +56,18 @@ pub struct GrpcSettings {
 
 impl Default for GrpcSettings {
     fn default() -> Self {
-        Self { listen: None, idle_timeout: Span::seconds(60), default_message_type: MessageType::Bytes }
+        Self {
+            listen: None,
+            tls: false,
+            idle_timeout: Span::seconds(60),
+            default_message_type: MessageType::Bytes,
+        }
     }
 }
 
 #[derive(Default)]
 pub struct GrpcSwiftlet {
-    bound: Option<(Listener, tonic::service::Routes, Duration)>,
+    bound: Option<(Listener, tonic::service::Routes, GrpcSettings)>,
 }
 
 #[async_trait]
@@ -68,6 +78,7 @@ impl Swiftlet for GrpcSwiftlet {
 
     fn needs(&self) -> Vec<ServiceId> {
         vec![
+            ServiceId::of::<dyn Access>(),
             ServiceId::of::<dyn Store>(),
             ServiceId::of::<dyn Queues>(),
             ServiceId::of::<dyn Topics>(),
@@ -80,7 +91,7 @@ impl Swiftlet for GrpcSwiftlet {
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
-        let GrpcSettings { listen, idle_timeout, default_message_type } = settings.section();
+        let grpc @ GrpcSettings { listen, default_message_type, .. } = settings.section();
         let Some(address) = listen else { return Ok(()) };
         let listener = Listener::bind(context, &settings.router, self.name(), address).await?;
 
@@ -104,13 +115,13 @@ impl Swiftlet for GrpcSwiftlet {
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?)
             .prepare();
-        self.bound = Some((listener, services, idle_timeout.0));
+        self.bound = Some((listener, services, grpc));
         Ok(())
     }
 
     fn open(&mut self, context: &Context) {
-        if let Some((listener, services, idle_timeout)) = self.bound.take() {
-            context.spawn(connection::accept(context.clone(), listener, services, idle_timeout));
+        if let Some((listener, services, settings)) = self.bound.take() {
+            context.spawn(connection::accept(context.clone(), listener, services, settings));
         }
     }
 }

@@ -17,8 +17,9 @@ use hyper::rt::Executor;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::caller::Caller;
 use crate::client_ids::HeldId;
-use crate::connection::{Caller, Tasks};
+use crate::connection::Tasks;
 use crate::consumers::Consumers;
 use crate::mapping::{CompleteAddress, Mapper, MessageType};
 use crate::responses::ResponseStream;
@@ -158,7 +159,7 @@ impl Messaging for MessagingApi {
     }
 
     async fn lookup(&self, call: Request<LookupRequest>) -> Answer<LookupResponse> {
-        self.until_stopped(lookup::lookup(&*Caller::of(&call).destinations, &call.get_ref().name))
+        self.until_stopped(lookup::lookup(&*Caller::of(&call).destinations(), &call.get_ref().name))
             .await
             .map(Response::new)
     }
@@ -174,7 +175,7 @@ impl Messaging for MessagingApi {
     ) -> Answer<RegisterSubscriptionResponse> {
         subscriptions::register(
             &self.shared,
-            &Caller::of(&call),
+            &Caller::audited(&call),
             call.into_inner().registration.unwrap_or_default(),
         )
         .await?;
@@ -187,7 +188,7 @@ impl Messaging for MessagingApi {
     ) -> Answer<DeregisterSubscriptionResponse> {
         subscriptions::deregister(
             &self.shared,
-            &Caller::of(&call),
+            &Caller::audited(&call),
             &call.get_ref().client_id,
             &call.get_ref().name,
         )

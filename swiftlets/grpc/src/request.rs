@@ -12,7 +12,7 @@ use apus_message::{Address, Kind, QueueName, Timestamp};
 use apus_proto::client::{Message, RequestRequest};
 use tonic::Status;
 
-use crate::connection::Caller;
+use crate::caller::Caller;
 use crate::mapping::{self, CompleteAddress, Mapper};
 use crate::messaging::Shared;
 use crate::status;
@@ -65,7 +65,7 @@ async fn exchange(
     request: RequestRequest,
 ) -> Result<Message, Status> {
     let client_id = caller.client_ids.hold(&request.client_id)?;
-    let sender = caller.destinations.sender(address, Origin::Local, WhenFull::Wait);
+    let sender = caller.destinations().sender(address, Origin::Local, WhenFull::Wait);
     let mut sender = caller.opened("requester", address, sender)?;
     client_id.iter().for_each(|id| sender.set_client_id(id.as_str()));
 
@@ -75,7 +75,7 @@ async fn exchange(
     let (_temporary, mut replies) = match message.reply_to.is_some() {
         true => (None, listen(shared, caller, &mut message)?),
         false => {
-            let queue = caller.destinations.create_temporary(Kind::Queue).map_err(status::refused)?;
+            let queue = caller.destinations().create_temporary(Kind::Queue).map_err(status::refused)?;
             let replies = queue.consumer(&ConsumerOptions::default()).map_err(status::refused)?;
             message.reply_to = Some(queue.address().without_kind());
             (Some(queue), replies)
@@ -103,7 +103,7 @@ fn listen(shared: &Shared, caller: &Caller, request: &mut Message) -> Result<Box
     let ids: Vec<_> = request.message_id.iter().chain(&request.correlation_id).map(literal).collect();
     let selector = status::parse_selector(&format!("JMSCorrelationID IN ({})", ids.join(", ")))?;
     let options = ConsumerOptions { selector, ..ConsumerOptions::default() };
-    let replies = caller.destinations.consumer(&reply_to, &options).map_err(status::refused)?;
+    let replies = caller.destinations().consumer(&reply_to, &options).map_err(status::refused)?;
 
     // A service on another router would take the bare name for a queue of its own.
     let is_queue = reply_to.kind != Some(Kind::Topic)

@@ -14,8 +14,8 @@ use apus_proto::client::{
 use futures_util::StreamExt;
 use tonic::{Status, Streaming};
 
+use crate::caller::Caller;
 use crate::client_ids::HeldId;
-use crate::connection::Caller;
 use crate::mapping::Mapper;
 use crate::messaging::Shared;
 use crate::responses::{self, ResponseStream, Responses};
@@ -55,7 +55,7 @@ pub async fn open(
     requests: Streaming<SendRequest>,
 ) -> Result<ResponseStream<SendResponse>, Status> {
     let address = status::parse_address(&open.address)?;
-    let sender = caller.destinations.sender(&address, Origin::Local, WhenFull::Wait);
+    let sender = caller.destinations().sender(&address, Origin::Local, WhenFull::Wait);
     let mut sender = caller.opened("producer", &address, sender)?;
     let (token, client_id) = shared.identify(caller, open.resumable, &open.client_id).await?;
     client_id.iter().for_each(|id| sender.set_client_id(id.as_str()));

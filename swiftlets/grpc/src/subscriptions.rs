@@ -10,8 +10,8 @@ use apus_proto::client::{
 };
 use tonic::Status;
 
+use crate::caller::Caller;
 use crate::client_ids::HeldId;
-use crate::connection::Caller;
 use crate::messaging::Shared;
 use crate::status;
 
@@ -37,13 +37,13 @@ pub async fn attach(
     let client_id = caller.client_ids.hold(&open.client_id)?;
     let (consumer, temporary) = match temporary_kind(open)? {
         Some(kind) => {
-            let temporary = caller.destinations.create_temporary(kind).map_err(status::refused)?;
+            let temporary = caller.destinations().create_temporary(kind).map_err(status::refused)?;
             (caller.opened("consumer", temporary.address(), temporary.consumer(&options))?, Some(temporary))
         }
         None => {
             let address = status::parse_address(&open.address)?
                 .or_kind(open.subscription.as_ref().map(|_| Kind::Topic));
-            (caller.opened("consumer", &address, caller.destinations.consumer(&address, &options))?, None)
+            (caller.opened("consumer", &address, caller.destinations().consumer(&address, &options))?, None)
         }
     };
     if options.subscription.is_some_and(|name| name.durable) {
@@ -104,7 +104,7 @@ pub async fn unsubscribe(
     let client_id = held.as_ref().map(|id| id.as_str().into());
     permanent(
         shared,
-        caller.destinations.unsubscribe(&SubscriptionName { client_id, name: request.name, durable: true }),
+        caller.destinations().unsubscribe(&SubscriptionName { client_id, name: request.name, durable: true }),
     )
     .await
 }
@@ -135,12 +135,15 @@ fn is_same(shared: &Shared, one: &RegisteredSubscription, other: &RegisteredSubs
 
 pub async fn register(shared: &Shared, caller: &Caller, registration: Registration) -> Result<(), Status> {
     let subscription = parse(&registration)?;
-    permanent(shared, caller.destinations.register(&registration.client_id, &registration.name, subscription))
-        .await
+    permanent(
+        shared,
+        caller.destinations().register(&registration.client_id, &registration.name, subscription),
+    )
+    .await
 }
 
 pub async fn deregister(shared: &Shared, caller: &Caller, client_id: &str, name: &str) -> Result<(), Status> {
-    permanent(shared, caller.destinations.deregister(client_id, name)).await
+    permanent(shared, caller.destinations().deregister(client_id, name)).await
 }
 
 pub fn check(
@@ -149,7 +152,7 @@ pub fn check(
     asked: Registration,
 ) -> Result<CheckSubscriptionResponse, Status> {
     let wanted = parse(&asked)?;
-    let found = caller.destinations.registered(&asked.client_id, &asked.name).map_err(status::refused)?;
+    let found = caller.destinations().registered(&asked.client_id, &asked.name).map_err(status::refused)?;
     Ok(CheckSubscriptionResponse {
         same: found.as_ref().is_some_and(|found| is_same(shared, found, &wanted)),
         registered: found.map(|found| Registration {

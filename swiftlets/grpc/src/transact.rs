@@ -15,8 +15,8 @@ use apus_proto::client::{
 use tokio::time::Instant;
 use tonic::{Status, Streaming};
 
+use crate::caller::Caller;
 use crate::client_ids::HeldId;
-use crate::connection::Caller;
 use crate::mapping::Mapper;
 use crate::messaging::Shared;
 use crate::responses::{self, ResponseStream, Responses};
@@ -59,10 +59,10 @@ pub async fn open(
     let (responses, stream) =
         responses::channel(first.is_none().then_some(TransactResponse { kind: Some(opened) }));
     let replaced = token.as_ref().map(Token::replaced).unwrap_or_default();
-    let transaction = caller.destinations.transaction(client_id.as_ref().map(HeldId::as_str));
+    let transaction = caller.destinations().transaction(client_id.as_ref().map(HeldId::as_str));
     let call = TransactCall {
         shared: shared.clone(),
-        destinations: caller.destinations.clone(),
+        destinations: caller.destinations(),
         mapper,
         responses,
         transaction,

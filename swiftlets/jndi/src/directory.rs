@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use apus_kernel::facts::{RouteUp, RouterKnown};
-use apus_kernel::services::{LOOKUP_TOPIC, Listing, MAX_ALIAS_DEPTH, Origin, Refusal};
+use apus_kernel::services::{Access, LOOKUP_TOPIC, Listing, MAX_ALIAS_DEPTH, Origin, Refusal};
 use apus_kernel::{BoxError, Context, Space};
 use apus_message::{Address, Kind, QueueName, RouterName};
 use tokio::time::{Instant, timeout_at};
@@ -14,6 +14,7 @@ use crate::fan_out::{FanOut, Standing};
 use crate::names::Names;
 use crate::protocol::{Answer, Binding, Request, status};
 use crate::questions::Questions;
+use crate::rights::may_announce;
 
 pub(crate) struct Directory {
     pub context: Context,
@@ -84,7 +85,12 @@ impl Directory {
                 tokio::select! {
                     (router, answer) = replies.next() => {
                         self.trace(asked, format_args!("`{router}` answers: {answer}"));
-                        fan_out.hear(&router, Some(answer).filter(|answer| matches!(answer, Answer::Found(_) | Answer::Referral { .. })));
+                        let is_offer = matches!(answer, Answer::Found(_) | Answer::Referral { .. });
+                        let is_heeded = may_announce(&*self.context.service::<dyn Access>(), &router, name);
+                        if is_offer && !is_heeded {
+                            self.trace(asked, format_args!("`{router}` has no `announce` grant for it"));
+                        }
+                        fan_out.hear(&router, (is_offer && is_heeded).then_some(answer));
                     }
                     reachable = routes.next() => fan_out.keep_waiting_for(&reachable),
                 }

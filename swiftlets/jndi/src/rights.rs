@@ -21,6 +21,14 @@ pub(crate) fn is_genuine(reply: &Content, access: &dyn Access) -> bool {
     !access.is_enforced() || is_from(&from_there) || is_from(QueueName::LOOKUP)
 }
 
+/// Whether another router's word on what a name means counts. Its own `name@router` is for it to say.
+pub(crate) fn may_announce(access: &dyn Access, router: &str, name: &Address) -> bool {
+    router.parse().is_ok_and(|router| {
+        name.router.as_ref() == Some(&router)
+            || access.principal(Identity::Router(router)).permits(Right::Announce, name)
+    })
+}
+
 /// A name needs no grant of its own if it leads to something that the asker may use anyway.
 fn may_know(asker: &Principal, name: &Address, kind: &str, address: &str) -> bool {
     let is_usable = |kind| {

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use apus_kernel::Context;
 use apus_kernel::Space;
 use apus_kernel::facts::{Notice, RouteUp, RouterKnown};
-use apus_kernel::services::{Change, Queues, Registration, Store};
+use apus_kernel::services::{Access, Change, Queues, Registration, Store};
 use parking_lot::RwLock;
 
 use crate::protocol::{Answer, Binding, BindingType, decode_names, encode_names};
+use crate::rights::may_announce;
 
 const SUBJECT: &str = "jndi/shared-aliases";
 const RECORDS: &str = "jndi/shared/";
@@ -23,6 +24,7 @@ type Set = BTreeMap<String, Registration>;
 
 pub(crate) struct SharedAliases {
     context: Context,
+    access: Arc<dyn Access>,
     store: Arc<dyn Store>,
     /// By the router that defines them.
     sets: RwLock<BTreeMap<String, Set>>,
@@ -33,14 +35,16 @@ impl SharedAliases {
         let store = context.service::<dyn Store>();
         let set = |(router, sections)| Some((router, decode_names(sections)?));
         let sets = store.records(RECORDS).into_iter().filter_map(set).collect();
-        Self { context: context.clone(), store, sets: RwLock::new(sets) }
+        Self { context: context.clone(), access: context.service(), store, sets: RwLock::new(sets) }
     }
 
     /// Of several routers that share one name, the first by name counts. Route costs would let the
     /// answer change when a link goes down.
     pub fn resolve(&self, name: &str) -> Option<Answer> {
-        let Registration { kind, address, .. } =
-            self.sets.read().values().find_map(|set| set.get(name))?.clone();
+        let heeded = |(router, set): (&String, &Set)| {
+            set.get(name).filter(|alias| self.is_heeded(router, alias)).cloned()
+        };
+        let Registration { kind, address, .. } = self.sets.read().iter().find_map(heeded)?;
         Some(match BindingType::parse(&kind) {
             Some(kind) => Answer::Found(Binding { kind, address, router: self.context.router().to_string() }),
             None => Answer::Referral { target: address.parse().ok()?, depth: 1 },
@@ -48,7 +52,14 @@ impl SharedAliases {
     }
 
     pub fn registrations(&self) -> Vec<Registration> {
-        self.sets.read().values().flat_map(Set::values).cloned().collect()
+        let sets = self.sets.read();
+        let heeded =
+            sets.iter().flat_map(|(router, set)| set.values().filter(|alias| self.is_heeded(router, alias)));
+        heeded.cloned().collect()
+    }
+
+    fn is_heeded(&self, router: &str, alias: &Registration) -> bool {
+        alias.name.parse().is_ok_and(|name| may_announce(&*self.access, router, &name))
     }
 
     pub async fn follow_routers(&self) {

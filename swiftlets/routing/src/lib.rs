@@ -21,7 +21,7 @@ mod table;
 use std::sync::Arc;
 
 use apus_kernel::facts::{InterestChanged, Notice};
-use apus_kernel::services::{Queues, Relocation, Routes, Store};
+use apus_kernel::services::{Access, Queues, Relocation, Routes, Store};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
@@ -56,7 +56,12 @@ impl Swiftlet for RoutingSwiftlet {
     }
 
     fn needs(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>(), ServiceId::of::<dyn Relocation>()]
+        vec![
+            ServiceId::of::<dyn Access>(),
+            ServiceId::of::<dyn Store>(),
+            ServiceId::of::<dyn Queues>(),
+            ServiceId::of::<dyn Relocation>(),
+        ]
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
@@ -90,7 +95,7 @@ impl Swiftlet for RoutingSwiftlet {
         });
         context.spawn(routing.outbound.clone().announce_floors_on_new_paths());
         if let Some(listener) = self.listener.take() {
-            context.spawn(link::accept(routing.clone(), listener));
+            context.spawn(link::accept(routing.clone(), listener, self.settings.tls));
         }
         if let Some(transport) = &self.transport {
             context.spawn(link::accept_from(routing.clone(), transport.clone()));
@@ -101,6 +106,7 @@ impl Swiftlet for RoutingSwiftlet {
     fn reload(&mut self, _context: &Context, settings: &Settings) {
         let Some(routing) = &self.routing else { return };
         self.settings = settings.section();
+        routing.reloads.send_replace(());
         routing.configure_lanes(&self.settings);
         routing.network.configure(&self.settings);
         routing.connectors.configure(routing, &self.settings.connectors, self.transport.as_ref());

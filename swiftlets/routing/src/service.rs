@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::services::{
-    Cleared, ConnectorStatus, Destination, Expander, Expansion, ForgetError, InterestStatus, LaneStatus,
-    LinkStatus, Origin, OutboxMessage, OutboxScope, Outboxes, ParkedStatus, Position, Refusal, RouterStatus,
-    Routes, Target,
+    Access, Cleared, ConnectorStatus, Destination, Expander, Expansion, ForgetError, Identity,
+    InterestStatus, LOOKUP_TOPIC, LaneStatus, LinkStatus, Origin, OutboxMessage, OutboxScope, Outboxes,
+    ParkedStatus, Position, Refusal, Right, RouterStatus, Routes, Target,
 };
 use apus_kernel::{BoxError, Context};
-use apus_message::{NameError, RouterName};
+use apus_message::{Address, NameError, RouterName};
 use apus_proto::route as wire;
 use async_trait::async_trait;
+use tokio::sync::watch;
 
 use crate::known::Known;
 use crate::lane::{InboundLanes, LaneKey, OutboundLanes, Parking};
@@ -22,6 +23,8 @@ use crate::settings::RoutingSettings;
 
 pub(crate) struct Routing {
     pub context: Context,
+    pub access: Arc<dyn Access>,
+    pub reloads: watch::Sender<()>,
     pub idle_timeout: Duration,
     pub network: Arc<Network>,
     pub outbound: Arc<OutboundLanes>,
@@ -37,6 +40,8 @@ impl Routing {
         let network = Arc::new(Network::recover(context, known)?);
         Ok(Arc::new(Self {
             context: context.clone(),
+            access: context.service(),
+            reloads: watch::Sender::default(),
             idle_timeout: settings.idle_timeout.0,
             outbound: OutboundLanes::recover(&network, &settings.outbox)?,
             inbound: InboundLanes::recover(&network)?,
@@ -88,7 +93,11 @@ impl Expander for Routing {
                 );
             }
             Destination::Topic { topic, global: true } if expansion.origin != Origin::Routed => {
-                for (router, selector) in self.network.audience.of(topic) {
+                let may_have = |(router, _): &(RouterName, _)| {
+                    let peer = self.access.principal(Identity::Router(router.clone()));
+                    topic.as_str() == LOOKUP_TOPIC || peer.permits(Right::Receive, &Address::topic(topic))
+                };
+                for (router, selector) in self.network.audience.of(topic).into_iter().filter(may_have) {
                     match self.outbound.queue_of(LaneKey { router, queue: None, persistent }) {
                         // It is just being forgotten, which is no fault of the publisher's.
                         Err(Refusal::UnknownRouter(_)) => {}

@@ -20,6 +20,8 @@ pub struct RoutingSettings {
     /// Where other routers dial in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listen: Option<SocketAddr>,
+    /// They dial by TLS, with the certificate of the `tls` section.
+    pub tls: bool,
     /// A link that is silent for this long is dropped.
     pub idle_timeout: Span,
     /// The links that this router dials, by a label of the operator's choice.
@@ -38,6 +40,7 @@ impl Default for RoutingSettings {
     fn default() -> Self {
         Self {
             listen: None,
+            tls: false,
             idle_timeout: Span::seconds(10),
             connectors: BTreeMap::new(),
             static_routes: BTreeMap::new(),
@@ -79,12 +82,16 @@ pub struct StaticSubscriptionSettings {
     pub selector: SelectorText,
 }
 
-/// `http://HOST:PORT`.
+/// `http://HOST:PORT` or `https://HOST:PORT`.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct LinkUrl(pub(crate) Uri);
 
 impl LinkUrl {
+    pub(crate) fn tls_host(&self) -> Option<&str> {
+        self.0.host().filter(|_| self.0.scheme_str() == Some("https"))
+    }
+
     pub(crate) fn host_and_port(&self) -> &str {
         self.0.authority().expect("checked when it was parsed").as_str()
     }
@@ -96,10 +103,7 @@ impl TryFrom<String> for LinkUrl {
     fn try_from(text: String) -> Result<Self, String> {
         let is_bare = |uri: &Uri| uri.port().is_some() && uri.path() == "/" && !text.contains(['@', '?']);
         match text.parse::<Uri>() {
-            Ok(uri) if uri.scheme_str() == Some("https") => {
-                Err("`https` links are not supported in this release".into())
-            }
-            Ok(uri) if uri.scheme_str() == Some("http") && is_bare(&uri) => Ok(Self(uri)),
+            Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) && is_bare(&uri) => Ok(Self(uri)),
             _ => {
                 Err("a link's URL is `http://HOST:PORT`, with the other router's `routing.listen` port"
                     .into())
@@ -110,6 +114,6 @@ impl TryFrom<String> for LinkUrl {
 
 impl From<LinkUrl> for String {
     fn from(url: LinkUrl) -> String {
-        format!("http://{}", url.host_and_port())
+        format!("{}://{}", url.0.scheme_str().expect("checked when it was parsed"), url.host_and_port())
     }
 }

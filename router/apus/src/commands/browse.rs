@@ -26,7 +26,7 @@ pub struct Arguments {
 }
 
 pub async fn execute(arguments: Arguments) -> Outcome {
-    let (client, address) = (arguments.connect.client(), arguments.address.to_string());
+    let (client, address) = (arguments.connect.client()?, arguments.address.to_string());
     let mut browser = client.browse(&address, arguments.selector.as_deref()).await?;
     let renderer = arguments.format.renderer(io::stdout().is_terminal());
     for _ in 0..arguments.count.map_or(u64::MAX, NonZeroU64::get) {

@@ -14,7 +14,7 @@ pub struct Arguments {
 }
 
 pub async fn execute(arguments: Arguments) -> Outcome {
-    arguments.connect.client().forget_router(arguments.router.as_str()).await?;
+    arguments.connect.client()?.forget_router(arguments.router.as_str()).await?;
     output::note(format!("forgot router {}", arguments.router));
     Ok(())
 }

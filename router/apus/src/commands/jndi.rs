@@ -22,7 +22,7 @@ pub enum Command {
 }
 
 pub async fn execute(Command::List { network, json, connect }: Command) -> Outcome {
-    let listing = connect.client().names(network).await?;
+    let listing = connect.client()?.names(network).await?;
     let columns = ["name", "type", "address", "router", "source", "conflict", "claimants"];
     let report = Report::new(columns, listing.names, |it| {
         [

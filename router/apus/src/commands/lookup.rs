@@ -29,7 +29,7 @@ struct Answer<'a> {
 }
 
 pub async fn execute(Arguments { name, json, connect }: Arguments) -> Outcome {
-    let reply = connect.client().lookup(&name).await?;
+    let reply = connect.client()?.lookup(&name).await?;
     if json {
         output::result(serde_json::to_string(&Answer {
             status: reply.status,

@@ -70,12 +70,12 @@ pub async fn execute(command: Command) -> Outcome {
     match command {
         Command::Browse { scope, limit, json } => browse(&scope, limit, json).await,
         Command::Purge { scope, force } => {
-            let cleared = scope.connect.client().purge_outbox(scope.outbox(), force).await?;
+            let cleared = scope.connect.client()?.purge_outbox(scope.outbox(), force).await?;
             output::note(format!("purged {} messages for router {}", cleared.messages, scope.router));
             name_what_is_left(&scope, &cleared)
         }
         Command::Redirect { scope, to, force } => {
-            let cleared = scope.connect.client().redirect_outbox(scope.outbox(), to.as_str(), force).await?;
+            let cleared = scope.connect.client()?.redirect_outbox(scope.outbox(), to.as_str(), force).await?;
             output::note(format!(
                 "redirected {} messages from router {} to {to}",
                 cleared.messages, scope.router
@@ -86,7 +86,7 @@ pub async fn execute(command: Command) -> Outcome {
 }
 
 async fn browse(scope: &Scope, limit: u32, json: bool) -> Outcome {
-    let found = scope.connect.client().browse_outbox(scope.outbox(), limit).await?;
+    let found = scope.connect.client()?.browse_outbox(scope.outbox(), limit).await?;
     let columns =
         ["queue", "topic", "persistent", "bytes", "in_doubt", "expiration_ms", "message_id", "text"];
     let report = Report::new(columns, found.messages, |it| {

@@ -17,7 +17,7 @@ pub struct Arguments {
 }
 
 pub async fn execute(Arguments { queue, to, connect }: Arguments) -> Outcome {
-    let backlog = connect.client().relocate_queue(queue.as_str(), to.as_str()).await?;
+    let backlog = connect.client()?.relocate_queue(queue.as_str(), to.as_str()).await?;
     output::note(format!(
         "queue {queue} is now {queue}@{to}; {backlog} messages follow, which `apus show queues` and \
          `apus show lanes` count down"

@@ -27,7 +27,7 @@ pub struct Arguments {
 
 pub async fn execute(arguments: Arguments) -> Outcome {
     let Arguments { address: to, input, timeout, connect } = arguments;
-    let (client, address) = (connect.client(), to.to_string());
+    let (client, address) = (connect.client()?, to.to_string());
     let format = Format::lines(input.shape.json, input.shape.rfh2);
     let renderer = format.renderer(io::stdout().is_terminal());
     let max_message_bytes = client.sender(&address).await?.max_message_bytes();

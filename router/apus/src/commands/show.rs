@@ -46,7 +46,7 @@ enum Subject {
 }
 
 pub async fn execute(Arguments { subject, json, connect }: Arguments) -> Outcome {
-    fetch(&connect.client(), subject).await?.print(json)
+    fetch(&connect.client()?, subject).await?.print(json)
 }
 
 async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {

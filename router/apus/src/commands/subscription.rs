@@ -72,10 +72,10 @@ impl Tie {
 pub async fn execute(command: Command) -> Outcome {
     match command {
         Command::Register(tie) => {
-            tie.identity.connect.client().register_subscription(tie.registration()).await?
+            tie.identity.connect.client()?.register_subscription(tie.registration()).await?
         }
         Command::Deregister(Identity { client_id, name, connect }) => {
-            match connect.client().deregister_subscription(&client_id, &name).await {
+            match connect.client()?.deregister_subscription(&client_id, &name).await {
                 Err(Error::Refused { code: Code::NotFound, .. }) => {
                     return Err(format!("client id `{client_id}` has no registration `{name}`").into());
                 }
@@ -83,10 +83,10 @@ pub async fn execute(command: Command) -> Outcome {
             }
         }
         Command::Unsubscribe { client_id, name, connect } => {
-            connect.client().with_client_id(client_id.as_ref().unwrap_or(&name)).unsubscribe(&name).await?
+            connect.client()?.with_client_id(client_id.as_ref().unwrap_or(&name)).unsubscribe(&name).await?
         }
         Command::Check { tie, json } => {
-            let found = tie.identity.connect.client().check_subscription(tie.registration()).await?;
+            let found = tie.identity.connect.client()?.check_subscription(tie.registration()).await?;
             let result = match (&found.registered, found.same) {
                 (None, _) => 0,
                 (_, true) => 1,

@@ -34,7 +34,7 @@ pub async fn execute(command: Command) -> Outcome {
         Command::On { switch, name } => (switch, Some(name)),
         Command::Off(switch) => (switch, None),
     };
-    connect.client().set_trace(&space, filter.as_deref()).await?;
+    connect.client()?.set_trace(&space, filter.as_deref()).await?;
     output::note(match filter {
         Some(filter) => format!("the trace space {space} is on for {filter:?}; see the router's log"),
         None => format!("the trace space {space} is off"),

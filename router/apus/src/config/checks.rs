@@ -6,23 +6,6 @@ use apus_kernel::{RouterSettings, check_exposure};
 
 use super::error::Problem;
 use super::keys::Keys;
-use super::tree::Node;
-
-/// Keys whose meaning is settled, but which this release cannot act on. `*` is any name.
-const UNSUPPORTED: &[&[&str]] = &[&["grpc", "tls"], &["routing", "tls"]];
-
-pub fn refuse_unsupported(root: &Node) -> Result<(), Problem> {
-    UNSUPPORTED.iter().try_for_each(|pattern| refuse(root, pattern))
-}
-
-fn refuse(node: &Node, pattern: &[&str]) -> Result<(), Problem> {
-    let Some((&step, rest)) = pattern.split_first() else {
-        return Err(Problem::at(&[], "not supported in this release; remove the key"));
-    };
-    node.entries()
-        .filter(|&(key, _)| step == "*" || step == key)
-        .try_for_each(|(key, value)| refuse(value, rest).map_err(|problem| problem.under(key)))
-}
 
 pub fn check(keys: &Keys) -> Result<(), Problem> {
     let ceiling = RouterSettings::MESSAGE_SIZE_CEILING;
@@ -32,10 +15,6 @@ pub fn check(keys: &Keys) -> Result<(), Problem> {
     }
     if keys.data_dir.as_os_str().is_empty() {
         return Err(Problem::at(&["data-dir"], "expected the path of a directory, found \"\""));
-    }
-    let is_linked = keys.routing.listen.is_some() || !keys.routing.connectors.is_empty();
-    if keys.auth.is_enforced() && (keys.grpc.listen.is_some() || is_linked) {
-        return Err(Problem::at(&["auth"], "logins over gRPC and links are not supported in this release"));
     }
     check_listeners(keys)?;
     check_peers(keys)?;
@@ -93,7 +72,7 @@ fn check_peers(keys: &Keys) -> Result<(), Problem> {
             return Err(Problem::at(&["routing", "connectors", own], itself));
         }
         let url = String::from(connector.url.clone()).replace("localhost", "127.0.0.1");
-        let dialled = url.trim_start_matches("http://").parse::<SocketAddr>().ok();
+        let dialled = url.split_once("://").and_then(|(_, address)| address.parse::<SocketAddr>().ok());
         let dials_itself = keys.routing.listen.zip(dialled).is_some_and(|(listen, dialled)| {
             covers(listen, dialled) && (dialled.ip().is_loopback() || dialled == listen)
         });

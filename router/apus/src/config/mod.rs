@@ -63,7 +63,6 @@ impl Config {
     }
 
     fn interpret(root: &mut Node) -> Result<Self, Problem> {
-        checks::refuse_unsupported(root)?;
         environment::expand(root)?;
         let mut keys = Keys::deserialize(&*root)?;
         secured::read_secrets(&mut keys, root)?;

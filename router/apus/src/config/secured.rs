@@ -21,10 +21,13 @@ pub fn read_certificates(keys: &mut Keys, root: &Node) -> Result<Arc<TlsMaterial
     }
     let material =
         TlsMaterial::load(&keys.tls).map_err(|(key, problem)| Problem::at(&["tls", key], problem))?;
-    match [("amqp", keys.amqp.tls), ("management", keys.management.tls)]
-        .into_iter()
-        .find(|(_, tls)| *tls && !material.can_listen())
-    {
+    let listeners = [
+        ("amqp", keys.amqp.tls),
+        ("grpc", keys.grpc.tls),
+        ("management", keys.management.tls),
+        ("routing", keys.routing.tls),
+    ];
+    match listeners.into_iter().find(|(_, tls)| *tls && !material.can_listen()) {
         Some((section, _)) => {
             Err(Problem::at(&[section, "tls"], "it needs `cert` and `key` in the `tls` section"))
         }

@@ -148,14 +148,6 @@ fn every_mistake_is_named_with_its_line() {
 }
 
 #[test]
-fn keys_of_later_releases_are_not_called_unknown() {
-    for keys in ["grpc: { tls: true }", "routing: { tls: true }"] {
-        let error = Config::from_text(&format!("router: hq\n{keys}"), Path::new(".")).expect_err(keys);
-        assert!(error.line == Some(2) && error.message.contains("not supported in this release"), "{error}");
-    }
-}
-
-#[test]
 fn check_says_that_a_file_is_valid_and_creates_nothing() {
     let directory = TempDir::new().unwrap();
     fs::write(directory.path().join("hq.yaml"), FULL).unwrap();

@@ -23,6 +23,8 @@ pub enum Right {
     Lookup,
     Monitor,
     Administer,
+    /// For a router: to say what a JNDI name means.
+    Announce,
 }
 
 impl Right {
@@ -37,6 +39,7 @@ impl Right {
             Self::Lookup => "lookup",
             Self::Monitor => "monitor",
             Self::Administer => "administer",
+            Self::Announce => "announce",
         }
     }
 }
@@ -72,9 +75,6 @@ impl fmt::Display for Identity {
 /// Answers follow the configuration as it is now.
 pub trait Grants: Send + Sync {
     fn identity(&self) -> &Identity;
-
-    /// Whether the configuration lists it at all.
-    fn is_listed(&self) -> bool;
 
     /// Whether one grant covers all that the subject matches. Without a kind, that is queues and topics.
     fn covers(&self, right: Right, subject: &Address) -> bool;
@@ -115,14 +115,6 @@ impl Principal {
         match self.0.iter().all(|grants| grants.overlaps(right, topics)) {
             true => Ok(()),
             false => Err(self.lacks(right, &Address::topic(topics))),
-        }
-    }
-
-    /// For what needs no grant, such as a reply to a temporary queue.
-    pub fn check_listed(&self) -> Result<(), Refusal> {
-        match self.0.iter().all(|grants| grants.is_listed()) {
-            true => Ok(()),
-            false => Err(Refusal::NotPermitted(format!("{self} is not listed under `auth`"))),
         }
     }
 
@@ -197,7 +189,7 @@ impl Login {
 pub struct PeerRules {
     pub secret: Option<Secret>,
     /// The routers besides itself for which it may announce routes and pass packets on.
-    pub announce: Vec<crate::Glob>,
+    pub speaks_for: Vec<crate::Glob>,
 }
 
 #[async_trait]

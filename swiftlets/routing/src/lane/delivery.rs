@@ -8,7 +8,8 @@ use std::task::{Poll, ready};
 use std::time::Duration;
 
 use apus_kernel::services::{
-    Commit, DeadLetter, Origin, Position, Queues, Refusal, Sender, Store, StoreError, WhenFull,
+    Access, Commit, DeadLetter, Destinations, Identity, Origin, Position, Queues, Refusal, Sender, Store,
+    StoreError, WhenFull,
 };
 use apus_kernel::{Context, DropReason};
 use apus_message::{Address, Kind, Message, QueueName};
@@ -26,6 +27,8 @@ pub(super) struct Deliverer {
     context: Context,
     store: Arc<dyn Store>,
     queues: Arc<dyn Queues>,
+    /// With the grants of the lane's origin.
+    destinations: Arc<dyn Destinations>,
     key: LaneKey,
     /// The run being delivered, with a mark for each message.
     run: VecDeque<Message>,
@@ -41,9 +44,11 @@ pub(super) struct Deliverer {
 impl Deliverer {
     pub fn new(context: &Context, key: LaneKey) -> Self {
         let (run, marks, sender, dead_letter, unsynced, pause) = Default::default();
-        let (store, queues) = (context.service(), context.service());
+        let (store, queues) = (context.service(), context.service::<dyn Queues>());
+        let origin = context.service::<dyn Access>().principal(Identity::Router(key.router.clone()));
         Self {
             context: context.clone(),
+            destinations: queues.acting_for(&origin),
             store,
             queues,
             key,
@@ -124,7 +129,7 @@ impl Deliverer {
             (_, Some((cached, sender)), Some(address)) if *cached == address => (&mut self.run, sender),
             (_, cached, address) => {
                 let address = address.expect("a mark has its message");
-                let sender = self.queues.sender(&address, Origin::Routed, WhenFull::Wait)?;
+                let sender = self.destinations.sender(&address, Origin::Routed, WhenFull::Wait)?;
                 (&mut self.run, &mut cached.insert((address, sender)).1)
             }
         };

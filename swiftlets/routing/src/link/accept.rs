@@ -8,7 +8,8 @@ use apus_kernel::Listener;
 use apus_message::RouterName;
 use apus_proto::route::routing_server::{self, RoutingServer};
 use apus_proto::route::{Frame, Hello};
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, StreamExt};
+use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::transport::Server;
 use tonic::transport::server::Connected;
@@ -19,17 +20,37 @@ use super::socket::{Pulse, WatchedSocket};
 use super::{HTTP2_FRAME_BYTES, WINDOW_BYTES, handshake};
 use crate::service::Routing;
 
-pub(crate) async fn accept(routing: Arc<Routing>, listener: Listener) {
-    let connections = stream::unfold((), |()| async {
-        let (stream, _, place) = listener.accept().await;
-        let socket = WatchedSocket::new(
-            stream,
-            Pulse::new(routing.context.stopping()),
-            routing.idle_timeout,
-            Some(place),
-        );
-        Some((Ok::<_, Infallible>(socket), ()))
-    });
+/// The listener limits how many handshakes there are. They run side by side, so that a silent dialler
+/// holds up no other.
+async fn shake_hands(
+    routing: Arc<Routing>,
+    listener: Listener,
+    tls: bool,
+    admitted: mpsc::Sender<WatchedSocket>,
+) {
+    loop {
+        let (socket, _, place) = listener.accept().await;
+        let (context, idle_timeout, admitted) =
+            (routing.context.clone(), routing.idle_timeout, admitted.clone());
+        routing.context.spawn(async move {
+            if let Some(stream) = context.tls().admit("routing", socket, tls.then_some(&["h2"])).await {
+                _ = admitted
+                    .send(WatchedSocket::new(
+                        stream,
+                        Pulse::new(context.stopping()),
+                        idle_timeout,
+                        Some(place),
+                    ))
+                    .await;
+            }
+        });
+    }
+}
+
+pub(crate) async fn accept(routing: Arc<Routing>, listener: Listener, tls: bool) {
+    let (admitted, sockets) = mpsc::channel(1);
+    routing.context.spawn(shake_hands(routing.clone(), listener, tls, admitted));
+    let connections = ReceiverStream::new(sockets).map(Ok::<_, Infallible>);
     let mut server = Server::builder()
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES)
@@ -52,13 +73,13 @@ impl routing_server::Routing for Acceptor {
 
     async fn link(&self, request: Request<Streaming<Frame>>) -> Result<Response<Self::LinkStream>, Status> {
         let info = request.extensions().get::<<WatchedSocket as Connected>::ConnectInfo>().cloned();
-        let Some((pulse, Some(address))) = info else {
+        let Some((pulse, evidence, Some(address))) = info else {
             return Err(Status::aborted("the connection has closed"));
         };
         let routing = self.0.clone();
-        let hello = handshake::hello(&routing.context, routing.idle_timeout);
+        let hello = handshake::hello(&routing);
         let (outbound, frames) = opening_with(&hello);
-        let session = Session { inbound: from_grpc(request.into_inner()), outbound, pulse };
+        let session = Session { inbound: from_grpc(request.into_inner()), outbound, pulse, evidence };
         self.0.context.spawn(serve(routing, session, hello, address.to_string()));
         Ok(Response::new(Box::pin(ReceiverStream::new(frames).map(Ok))))
     }

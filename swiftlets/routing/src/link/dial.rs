@@ -17,6 +17,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::transport::Endpoint;
 
+use super::proof::Evidence;
 use super::session::{End, Session, from_grpc, opening_with};
 use super::socket::{Pulse, WatchedSocket};
 use super::{HTTP2_FRAME_BYTES, Transport, WINDOW_BYTES, describe, handshake};
@@ -110,7 +111,7 @@ impl Connector {
             cost: self.settings.cost.get(),
             link_id: fastrand::u64(..),
             connector: self.label.clone(),
-            ..handshake::hello(&routing.context, routing.idle_timeout)
+            ..handshake::hello(routing)
         };
         let pulse = Pulse::new(routing.context.stopping());
         let _close = pulse.closed.clone().drop_guard();
@@ -134,13 +135,19 @@ impl Connector {
         }
         let stream = TcpStream::connect(self.settings.url.host_and_port()).await?;
         stream.set_nodelay(true)?;
+        let stream = match self.settings.url.tls_host() {
+            Some(host) => routing.context.tls().connect(stream, host, &["h2"]).await?,
+            None => stream.into(),
+        };
+        let evidence = Evidence::of(&stream);
         // The channel gets this one connection: redialling is ours to do, with a new handshake.
         let mut socket =
             Some(TokioIo::new(WatchedSocket::new(stream, pulse.clone(), routing.idle_timeout, None)));
         let once = tower::service_fn(move |_| {
             std::future::ready(socket.take().ok_or(io::Error::from(io::ErrorKind::ConnectionReset)))
         });
-        let channel = Endpoint::from(self.settings.url.0.clone())
+        // Plain as far as tonic knows, since TLS is below it.
+        let channel = Endpoint::from_shared(format!("http://{}", self.settings.url.host_and_port()))?
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
             .max_frame_size(HTTP2_FRAME_BYTES)
@@ -148,6 +155,6 @@ impl Connector {
             .await?;
         let (outbound, frames) = opening_with(hello);
         let inbound = RoutingClient::new(channel).link(ReceiverStream::new(frames)).await?.into_inner();
-        Ok(Session { inbound: from_grpc(inbound), outbound, pulse })
+        Ok(Session { inbound: from_grpc(inbound), outbound, pulse, evidence })
     }
 }

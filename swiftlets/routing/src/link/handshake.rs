@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use apus_kernel::{Context, Epoch};
+use apus_kernel::Epoch;
 use apus_message::RouterName;
 use apus_proto::route::Hello;
 
+use super::proof;
+use crate::service::Routing;
 use crate::table::LinkId;
 
 const VERSION: u32 = 1;
@@ -33,13 +35,14 @@ pub(crate) struct Peer {
 }
 
 /// As the side that was dialled sends it. The dialler adds its own fields.
-pub(super) fn hello(context: &Context, idle_timeout: Duration) -> Hello {
+pub(super) fn hello(Routing { context, idle_timeout, access, .. }: &Routing) -> Hello {
     Hello {
         min_version: VERSION,
         max_version: VERSION,
         router: context.router().to_string(),
         epoch: context.epoch().0,
         idle_timeout_ms: idle_timeout.as_millis() as u64,
+        challenge: access.is_enforced().then(proof::challenge).unwrap_or_default(),
         ..Hello::default()
     }
 }

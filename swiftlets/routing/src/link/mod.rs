@@ -1,15 +1,18 @@
 //! Links: one bidirectional gRPC stream each, the same on both sides once it is dialled.
 
 mod accept;
+mod admission;
 mod announcer;
 mod dial;
 mod handshake;
 mod line;
+mod proof;
 mod session;
 mod skew;
 mod socket;
 mod transit;
 mod transport;
+mod trust;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,25 +1,22 @@
 //! A link from its handshake to its end.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use apus_kernel::Space;
 use apus_message::RouterName;
 use apus_proto::route::frame::Kind;
-use apus_proto::route::{Frame, Goodbye, Hello, Ping};
+use apus_proto::route::{Frame, Hello, Ping};
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
-use tokio::time::{MissedTickBehavior, timeout};
+use tokio::time::MissedTickBehavior;
 use tonic::Streaming;
 
 use super::announcer::Announcer;
+use super::proof::Evidence;
 use super::socket::Pulse;
-use super::{Link, Outbox, describe, handshake};
-use crate::network::Network;
+use super::trust::Trust;
+use super::{Link, Outbox, describe};
 use crate::service::Routing;
 
-const LONGEST_PROBE: Duration = Duration::from_secs(2);
 const MAX_REASON_CHARS: usize = 300;
 
 /// Why a link ended.
@@ -40,15 +37,7 @@ pub(super) struct Session {
     pub inbound: Inbound,
     pub outbound: mpsc::Sender<Frame>,
     pub pulse: Pulse,
-}
-
-/// Takes the link out of the network however its task ends.
-struct Admitted<'a>(&'a Network, Arc<Link>);
-
-impl Drop for Admitted<'_> {
-    fn drop(&mut self) {
-        self.0.remove(&self.1);
-    }
+    pub evidence: Evidence,
 }
 
 /// The frames that a side sends, beginning with its `Hello`.
@@ -58,7 +47,7 @@ pub(super) fn opening_with(hello: &Hello) -> (mpsc::Sender<Frame>, mpsc::Receive
     (sender, receiver)
 }
 
-async fn next_frame(inbound: &mut Inbound) -> Result<Frame, End> {
+pub(super) async fn next_frame(inbound: &mut Inbound) -> Result<Frame, End> {
     match inbound.try_next().await {
         Ok(Some(Frame { kind: Some(Kind::Goodbye(goodbye)) })) => {
             let reason: String =
@@ -85,7 +74,7 @@ impl Session {
             Ok(admitted) => admitted,
             Err(end) => return end,
         };
-        let link = &admitted.1;
+        let (link, trust) = (&admitted.link, &admitted.trust);
         let (tracer, peer) = (routing.context.tracer(), link.peer.name.as_str());
         let side = if dialled_here { "here" } else { "there" };
         tracer.event(
@@ -98,7 +87,8 @@ impl Session {
             // The task is about to be dropped, and the link's end is no news.
             () = routing.context.stopping().cancelled() => std::future::pending().await,
             () = self.pulse.closed.cancelled() => End::Broken("a newer link has replaced it".into()),
-            end = read(routing, link, &mut self.inbound, on_up) => end,
+            () = trust.revised(routing) => End::Broken("its entry under `auth.routers` has changed".into()),
+            end = read(routing, link, trust, &mut self.inbound, on_up) => end,
             // The reader learns why the connection has gone.
             () = async { write(routing, link, outbox, &self.outbound).await; std::future::pending().await } => unreachable!(),
         };
@@ -106,61 +96,28 @@ impl Session {
         tracer.event(Space::Routing, peer, format_args!("link ended: {why}"));
         end
     }
-
-    async fn admit<'a>(
-        &mut self,
-        routing: &'a Routing,
-        ours: &Hello,
-        dialled_here: bool,
-    ) -> Result<(Admitted<'a>, Outbox), End> {
-        let Ok(first) = timeout(routing.idle_timeout, next_frame(&mut self.inbound)).await else {
-            return Err(End::Broken("the other side did not introduce itself in time".into()));
-        };
-        let agreed = match first?.kind {
-            Some(Kind::Hello(theirs)) => handshake::agree(ours, &theirs, dialled_here),
-            _ => Err("the first frame was not a hello".into()),
-        };
-        let (link, outbox) = match agreed {
-            Ok(peer) => Link::new(peer, self.pulse.clone()),
-            Err(reason) => return Err(self.refuse(reason).await),
-        };
-        while let Err(rival) = routing.network.add(&link) {
-            if rival.answers_probe(LONGEST_PROBE.min(link.peer.idle_timeout / 2)).await {
-                let (name, here) = (&link.peer.name, routing.context.router());
-                return Err(self
-                    .refuse(format!(
-                        "two routers share the name `{name}`, and the other is linked to `{here}`; rename one"
-                    ))
-                    .await);
-            }
-            routing.network.remove(&rival);
-        }
-        Ok((Admitted(&routing.network, link), outbox))
-    }
-
-    /// Gives the reason, and waits for the other side to hang up so that it is not lost in a reset.
-    async fn refuse(&mut self, reason: String) -> End {
-        let goodbye = Frame { kind: Some(Kind::Goodbye(Goodbye { reason: reason.clone() })) };
-        let take_leave = async {
-            if self.outbound.send(goodbye).await.is_ok() {
-                while next_frame(&mut self.inbound).await.is_ok() {}
-            }
-        };
-        let _ = timeout(LONGEST_PROBE, take_leave).await;
-        End::Refused(reason)
-    }
 }
 
-async fn read(routing: &Routing, link: &Link, inbound: &mut Inbound, on_up: impl FnOnce(&RouterName)) -> End {
+async fn read(
+    routing: &Routing,
+    link: &Link,
+    trust: &Trust,
+    inbound: &mut Inbound,
+    on_up: impl FnOnce(&RouterName),
+) -> End {
     let mut on_up = Some(on_up);
     loop {
         let unpack =
             |frame| link.line.unpack(frame, &link.peer.name, routing.context.now()).map_err(End::Refused);
         let understood = match next_frame(inbound).await.and_then(unpack) {
             Err(end) => return end,
-            Ok(Some(Kind::Packet(packet))) if !routing.network.may_enter(link, &packet) => Ok(()),
+            Ok(Some(Kind::Packet(packet)))
+                if !(trust.believes(&packet) && routing.network.may_enter(link, &packet)) =>
+            {
+                Ok(())
+            }
             Ok(Some(Kind::Packet(packet))) => routing.receive(packet),
-            Ok(Some(Kind::Routes(update))) => routing.network.update_routes(link, &update),
+            Ok(Some(Kind::Routes(update))) => routing.network.update_routes(link, &trust.sift(update)),
             Ok(Some(Kind::Ping(Ping { wants_answer: true }))) => {
                 link.post_control(Kind::Ping(Ping::default()));
                 Ok(())

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use apus_kernel::Stream;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, Sleep};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+
+use super::proof::Evidence;
 
 /// What a link shares with its socket.
 #[derive(Clone)]
@@ -37,7 +39,7 @@ impl Pulse {
 }
 
 pub(super) struct WatchedSocket {
-    stream: TcpStream,
+    stream: Stream,
     pulse: Pulse,
     idle_timeout: Duration,
     deadline: Pin<Box<Sleep>>,
@@ -48,7 +50,7 @@ pub(super) struct WatchedSocket {
 
 impl WatchedSocket {
     pub fn new(
-        stream: TcpStream,
+        stream: Stream,
         pulse: Pulse,
         idle_timeout: Duration,
         place: Option<OwnedSemaphorePermit>,
@@ -128,9 +130,9 @@ impl AsyncWrite for WatchedSocket {
 }
 
 impl tonic::transport::server::Connected for WatchedSocket {
-    type ConnectInfo = (Pulse, Option<std::net::SocketAddr>);
+    type ConnectInfo = (Pulse, Evidence, Option<std::net::SocketAddr>);
 
     fn connect_info(&self) -> Self::ConnectInfo {
-        (self.pulse.clone(), self.stream.peer_addr().ok())
+        (self.pulse.clone(), Evidence::of(&self.stream), self.stream.socket().peer_addr().ok())
     }
 }

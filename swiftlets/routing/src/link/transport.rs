@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 
+use super::proof::Evidence;
 use super::session::Session;
 use super::socket::Pulse;
 use super::{accept, handshake};
@@ -42,14 +43,14 @@ impl Connection {
             };
             Some((frame, (frames, pulse)))
         });
-        Session { inbound: inbound.boxed(), outbound: self.outbound, pulse }
+        Session { inbound: inbound.boxed(), outbound: self.outbound, pulse, evidence: Evidence::default() }
     }
 }
 
 pub(crate) async fn accept_from(routing: Arc<Routing>, transport: Arc<dyn Transport>) {
     loop {
         let (connection, address) = transport.accept().await;
-        let hello = handshake::hello(&routing.context, routing.idle_timeout);
+        let hello = handshake::hello(&routing);
         let pulse = Pulse::new(routing.context.stopping());
         let session = connection.open(&hello, pulse, routing.idle_timeout).await;
         routing.context.spawn(accept::serve(routing.clone(), session, hello, address));

@@ -6,7 +6,7 @@ use std::task::{self, Poll};
 
 use apus_kernel::Context;
 use apus_kernel::services::{
-    Consumer, ConsumerOptions, Delivery, Held, Origin, Outcome, Position, Queues, Refusal, Taken,
+    Consumer, ConsumerOptions, Delivery, Held, Origin, Outcome, Position, Principal, Queues, Refusal, Taken,
 };
 use apus_message::{Address, Selector};
 use apus_proto::route::{self as wire, Consume, Demand, Supply, settlement};
@@ -32,7 +32,11 @@ struct Proxy {
     told: (u64, bool),
 }
 
-fn attach(context: &Context, consume: Consume) -> Result<(Address, Box<dyn Consumer>), Refusal> {
+fn attach(
+    context: &Context,
+    peer: &Principal,
+    consume: Consume,
+) -> Result<(Address, Box<dyn Consumer>), Refusal> {
     let address = Address::queue(&consume.queue.parse()?, Some(context.router()));
     let options = ConsumerOptions {
         selector: Selector::parse(&consume.selector)
@@ -42,13 +46,18 @@ fn attach(context: &Context, consume: Consume) -> Result<(Address, Box<dyn Consu
         origin: Origin::Routed,
         ..ConsumerOptions::default()
     };
-    let consumer = context.service::<dyn Queues>().consumer(&address, &options)?;
+    let consumer = context.service::<dyn Queues>().acting_for(peer).consumer(&address, &options)?;
     Ok((address, consumer))
 }
 
 /// When the channel breaks, all that was sent and not settled comes back marked as redelivered.
-pub(super) async fn serve(context: &Context, consume: Consume, mut channel: Channel) -> Option<()> {
-    let mut proxy = match attach(context, consume) {
+pub(super) async fn serve(
+    context: &Context,
+    peer: &Principal,
+    consume: Consume,
+    mut channel: Channel,
+) -> Option<()> {
+    let mut proxy = match attach(context, peer, consume) {
         Ok((address, consumer)) => {
             let (held, untaken, untaken_cost, demand, told) = Default::default();
             Proxy { address, consumer: Some(consumer), held, untaken, untaken_cost, demand, told }

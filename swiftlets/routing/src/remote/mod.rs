@@ -10,8 +10,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use apus_kernel::services::{Consumer, ConsumerOptions, Refusal, Relocation, RemoteQueues};
-use apus_message::{QueueName, RouterName, Selector};
+use apus_kernel::services::{
+    Access, Consumer, ConsumerOptions, Identity, Principal, Refusal, Relocation, RemoteQueues, Right,
+};
+use apus_message::{Address, QueueName, RouterName, Selector};
 use apus_proto::route::opening::Purpose;
 use apus_proto::route::refusal::Kind;
 use apus_proto::route::{self as wire, Adopt, Answer, Consume, Opening, Segment};
@@ -87,18 +89,22 @@ impl Remote {
 
     pub fn receive(self: &Arc<Self>, from: &RouterName, segment: Segment) {
         if let Some(channel) = self.channels.receive(from, segment) {
+            let peer = self.network.context.service::<dyn Access>().principal(Identity::Router(from.clone()));
             let remote = self.clone();
-            self.network.context.spawn(async move { remote.serve(channel).await.unwrap_or_default() });
+            self.network.context.spawn(async move { remote.serve(peer, channel).await.unwrap_or_default() });
         }
     }
 
-    async fn serve(&self, mut channel: Channel) -> Option<()> {
+    async fn serve(&self, peer: Principal, mut channel: Channel) -> Option<()> {
         let context = &self.network.context;
         match timeout(ANSWER_TIMEOUT, channel.receive::<Opening>()).await.ok()??.purpose? {
-            Purpose::Consume(consume) => home::serve(context, consume, channel).await,
+            Purpose::Consume(consume) => home::serve(context, &peer, consume, channel).await,
             Purpose::Adopt(Adopt { queue, settings }) => {
-                let adopted =
-                    async { context.service::<dyn Relocation>().adopt(&queue.parse()?, &settings).await };
+                let adopted = async {
+                    let queue = queue.parse()?;
+                    peer.check(Right::Administer, &Address::queue(&queue, None))?;
+                    context.service::<dyn Relocation>().adopt(&queue, &settings).await
+                };
                 channel.send(&Answer { refusal: adopted.await.err().as_ref().map(to_wire) }).await
             }
         }

@@ -72,7 +72,7 @@ impl Output<'_> {
 }
 
 pub async fn execute(arguments: Arguments) -> Outcome {
-    let mut client = arguments.connect.client().with_reconnect_for(arguments.reconnect_for);
+    let mut client = arguments.connect.client()?.with_reconnect_for(arguments.reconnect_for);
     let mut address = arguments.address.clone();
     if let Some(name) = &arguments.durable {
         client = client.with_client_id(arguments.client_id.as_ref().unwrap_or(name));

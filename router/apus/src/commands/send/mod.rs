@@ -39,7 +39,7 @@ pub struct Arguments {
 pub async fn execute(arguments: Arguments) -> Outcome {
     let Arguments { address, input, batch, idle_timeout, reconnect_for, connect } = arguments;
     let (client, patience) =
-        (connect.client().with_reconnect_for(reconnect_for), idle_timeout.unwrap_or(Duration::MAX));
+        (connect.client()?.with_reconnect_for(reconnect_for), idle_timeout.unwrap_or(Duration::MAX));
     // A wrong address shows at once, and not only when the first record comes.
     let max_message_bytes = client.sender(&address.to_string()).await?.max_message_bytes();
     let mut source = Source::open(input, &address, max_message_bytes, patience);
