@@ -1,8 +1,8 @@
-//! Changes the annotations and the standard properties of a message, for a bridge to another broker.
+//! Fits a message to another broker, mostly by its annotations and standard properties.
 
 use apus_amqp::codec::{self, DecodeError, Encode, Value};
 
-use crate::section::{MESSAGE_ANNOTATIONS, PROPERTIES, Sections};
+use crate::section::{DATA, FOOTER, MESSAGE_ANNOTATIONS, PROPERTIES, Sections, VALUE};
 use crate::{Kind, Message, Properties};
 
 type Annotations = Vec<(Value, Value)>;
@@ -38,6 +38,20 @@ impl Message {
                 *value = Value::Byte((kind == Kind::Topic).into());
             }
         })
+    }
+
+    /// Gives a message without a body section one that holds null. AMQP asks for one, but Qpid JMS omits it.
+    pub fn with_body_section(&self) -> Message {
+        let next = Sections::of(&self.sections).map_while(Result::ok).find(|section| section.code >= DATA);
+        let start = match next {
+            Some(footer) if footer.code == FOOTER => footer.range.start,
+            Some(_) => return self.clone(),
+            None => self.sections.len(),
+        };
+        let mut sections = self.sections[..start].to_vec();
+        Value::Null.encode(codec::described(&mut sections, VALUE));
+        sections.extend_from_slice(&self.sections[start..]);
+        Message { envelope: self.envelope.clone(), sections: sections.into() }
     }
 
     /// Also returns where the other sections start.

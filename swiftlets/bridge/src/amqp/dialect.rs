@@ -131,8 +131,10 @@ impl Dialect {
         let message = message.readdressed(&self.address(), self.kind);
         match self.profile {
             Profile::Standard => message,
-            // It ends the session of a sender whose messages name another user.
-            Profile::Rabbitmq => message.with_heading(|_, properties| properties.user_id = None),
+            // It ends the session of a sender whose messages name another user, or have no body.
+            Profile::Rabbitmq => {
+                message.with_heading(|_, properties| properties.user_id = None).with_body_section()
+            }
             Profile::IbmMq => message.with_heading(|annotations, properties| {
                 annotations.clear();
                 for id in [&mut properties.message_id, &mut properties.correlation_id].into_iter().flatten() {
