@@ -3,6 +3,7 @@
 from harness.ledger import receipts
 
 COUNT = 12
+BODIES = ["text", "bytes", "map", "stream", "object", "none"]
 # A broker or a bridge has the right to set these.
 INCIDENTAL = ("JMSDestination", "JMSDeliveryTime", "JMSXUserID", "JMS_")
 OBJECTS = ["java.math.*", "java.lang.Number"]
@@ -19,13 +20,13 @@ def fields(description):
     return {name: value for name, value in found.items() if not name.startswith(INCIDENTAL)}
 
 
-def assert_same(producer, consumer):
+def assert_same(producer, consumer, count=COUNT):
     sent = [fields(description) for _, description in producer.finish().events("confirmed")]
-    received = [fields(receipt.description) for receipt in receipts(consumer.wait_for("received", COUNT).finish())]
+    received = [fields(receipt.description) for receipt in receipts(consumer.wait_for("received", count).finish())]
     for one, other in zip(sent, received, strict=True):
         assert abs(int(one.pop("JMSExpiration")) - int(other.pop("JMSExpiration"))) < EXPIRY_SLACK_MS
         assert other == one
-    assert {message["body"].split()[0] for message in received} == {"text", "bytes", "map", "stream", "object", "none"}
+    assert {message["body"].split()[0] for message in received} == set(BODIES[:count])
 
 
 def test_every_kind_of_message_survives_both_ways(network, site, broker):
@@ -34,7 +35,10 @@ def test_every_kind_of_message_survives_both_ways(network, site, broker):
     there = {"network": network, "destination": broker.lookup_name(queue)}
 
     assert_same(network.java("Producer", router, destination="legacy", count=COUNT), broker.java("Consumer", **there))
-    assert_same(broker.java("Producer", count=COUNT, **there), network.java("Consumer", router, destination="legacy"))
+    # RabbitMQ refuses Qpid JMS's own message without a body.
+    count = BODIES.index("none") if broker.name == "rabbitmq" else COUNT
+    consumer = network.java("Consumer", router, destination="legacy")
+    assert_same(broker.java("Producer", count=count, **there), consumer, count)
 
 
 def test_a_large_message_survives_both_ways(site, broker):
