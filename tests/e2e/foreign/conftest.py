@@ -16,12 +16,16 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "brokers(*names): the brokers that can do what the test needs")
+    config.addinivalue_line("markers", "joram: for JORAM too, which gets only a part of the suite")
 
 
 def pytest_generate_tests(metafunc):
     if "broker" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("brokers")
-        metafunc.parametrize("broker", mark.args if mark else BROKERS, indirect=True)
+        names = list(mark.args) if mark else ["artemis", "activemq", "rabbitmq"]
+        if metafunc.definition.get_closest_marker("joram"):
+            names.append("joram")
+        metafunc.parametrize("broker", names, indirect=True)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -38,6 +38,7 @@ def test_a_full_queue_leaves_the_rest_with_the_broker(site, broker):
     broker.wait_for_depth(queue, 0)
 
 
+@pytest.mark.joram
 def test_a_topic_that_is_bridged_both_ways_does_not_echo(site, broker, local):
     topic = broker.new("topic")
     site.router.config["topics"] = {"prices": {}}

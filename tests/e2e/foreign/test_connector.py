@@ -120,7 +120,7 @@ def test_the_connector_has_no_secret_on_its_command_line_and_ends_with_the_route
 
 def test_a_connector_that_hangs_is_replaced(site, broker):
     queue = broker.new("queue")
-    site.bridge("legacy", queue, timeout="6s").start()
+    site.bridge("legacy", queue, timeout="10s").start()
     (pid,) = site.connectors()
 
     os.kill(pid, signal.SIGSTOP)
@@ -160,6 +160,7 @@ def test_a_subscription_gets_past_a_message_that_the_provider_redelivers_for_eve
     topic = broker.new("topic")
     site.router.config["queues"] = {"news": {}}
     url = f"{broker.url}?jms.redeliveryPolicy.maximumRedeliveries=-1"
+    url += "&jms.redeliveryPolicy.initialRedeliveryDelay=0&jms.redeliveryPolicy.redeliveryDelay=0"
     router = site.bridge("in", topic, mode="in", local_name="news", jndi_url=url).start()
     wait_until(lambda: broker.subscriptions(topic), "the bridge has subscribed")
     there = broker.session()

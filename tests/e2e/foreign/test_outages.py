@@ -127,7 +127,7 @@ def test_a_wrong_password_shows_in_the_status_until_a_reload_corrects_it(site, b
 
 def test_a_broker_that_falls_silent_is_given_up_and_dialled_again(site, broker):
     queue, proxy = broker.new("queue"), site.proxy()
-    router = site.bridge("legacy", queue, via=proxy, timeout="6s").start()
+    router = site.bridge("legacy", queue, via=proxy, timeout="10s").start()
 
     proxy.freeze()
     router.send("legacy", ["order"])

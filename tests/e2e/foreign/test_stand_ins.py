@@ -21,6 +21,7 @@ def wait_for_subscription(broker, topic):
 
 @pytest.mark.parametrize("foreign_kind", KINDS)
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.joram
 def test_messages_pass_both_ways_in_every_combination(site, broker, local, kind, foreign_kind):
     foreign = broker.new(foreign_kind)
     router = site.bridge("legacy", foreign, kind=kind).start()
@@ -79,6 +80,7 @@ def test_what_is_sent_waits_for_the_broker_and_reaches_no_local_consumer_meanwhi
     site.wait_for("legacy", state="running", waiting=0, sent=2, fetched=2)
 
 
+@pytest.mark.joram
 def test_no_more_is_fetched_than_was_asked_for(site, broker, local):
     queue = broker.new("queue")
     broker.send(queue, *range(10))
@@ -109,6 +111,7 @@ def test_a_consumer_that_leaves_takes_its_demand_along(site, broker, local):
     assert site.status("legacy")["fetched"] == 0
 
 
+@pytest.mark.joram
 def test_a_topic_is_subscribed_from_the_first_demand_until_the_bridge_is_deleted(site, broker, local):
     topic = broker.new("topic")
     router = site.bridge("legacy", topic).start()
@@ -134,6 +137,7 @@ def test_a_topic_is_subscribed_from_the_first_demand_until_the_bridge_is_deleted
 
 
 @with_jms_features
+@pytest.mark.joram
 def test_browsing_shows_the_foreign_queue_and_takes_nothing(site, broker, local):
     queue = broker.new("queue")
     broker.send(queue, *range(150), colour="red")
@@ -147,6 +151,7 @@ def test_browsing_shows_the_foreign_queue_and_takes_nothing(site, broker, local)
     assert site.status("legacy")["fetched"] == 0
 
 
+@pytest.mark.joram
 def test_browsing_a_foreign_topic_shows_nothing(site, broker, local):
     topic = broker.new("topic")
     session, legacy = attach(local, site.bridge("legacy", topic).start(), options=NO_PREFETCH)
@@ -160,6 +165,7 @@ def test_browsing_a_foreign_topic_shows_nothing(site, broker, local):
 
 
 @with_jms_features
+@pytest.mark.joram
 def test_the_broker_evaluates_the_selector_and_consumers_add_their_own(site, broker, local):
     queue = broker.new("queue")
     for colour in "red", "blue":
@@ -192,6 +198,7 @@ def test_the_selector_is_fixed_when_the_bridge_is_made(site, broker, local):
     assert site.status("legacy")["fetched"] == 1
 
 
+@pytest.mark.joram
 def test_a_local_rollback_redelivers_and_dead_letters_locally(site, broker, local):
     queue = broker.new("queue")
     broker.send(queue, "poison")

@@ -193,8 +193,10 @@ final class Receiver {
         } else {
             session.rollback();
             batch.rolledBack();
-            // The old consumer would get the message again, and some providers make it wait for that.
-            closeConsumer();
+            // A subscriber stays, as some providers count redeliveries only for as long as it does.
+            if (!provider.isTopic) {
+                closeConsumer();
+            }
             Thread.sleep(ROLLBACK_PAUSE_MILLIS);
         }
     }
