@@ -122,6 +122,7 @@ final class Samples {
             return "text " + ((TextMessage) message).getText();
         }
         if (message instanceof BytesMessage) {
+            ((BytesMessage) message).reset();
             return "bytes " + typed(message.getBody(byte[].class));
         }
         if (message instanceof ObjectMessage) {
