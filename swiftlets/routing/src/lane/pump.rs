@@ -133,6 +133,9 @@ impl Pump {
         let mut consumer = self.lanes.queues.consume_internal(self.lane.queue).ok_or(Turn::Gone)?;
         // Random, so that a gap reported to an earlier lane or run is not taken for this one's.
         let mut sending = Sending::new(fastrand::u64(..));
+        // A hub hands over a waiting receipt as soon as the link is up, and may never repeat it.
+        let acknowledged = self.receipts.borrow().acknowledged.clone();
+        sending.acknowledge(&Receipt { acknowledged, ..Receipt::default() }, &self.lanes.epochs);
         let key = &self.lane.key;
         if !way.is_whole || way.link.peer.name != key.router {
             sending.start_small();
