@@ -129,7 +129,7 @@ $(JAVA_OUT)/%/compiled: $(JAVA_OUT)/%/fetched $(JMS_SOURCES)
 $(JAVA_EXAMPLE): $(EXAMPLES)/Orders.java $(JAVA_OUT)/jakarta/fetched
 	javac --release 11 -Xlint:all -Werror -cp '$(JAVA_OUT)/jakarta/lib/*' -d $(@D) $<
 
-$(STUBS): $(VENV)/installed $(wildcard proto/apus/client/v1/*.proto)
+$(STUBS): $(VENV)/installed $(wildcard proto/apus/client/v1/*.proto proto/apus/admin/v1/*.proto)
 	mkdir -p $(@D)
 	$(VENV)/bin/python -m grpc_tools.protoc -I proto --python_out=$(@D) --grpc_python_out=$(@D) $(filter %.proto,$^)
 	touch $@

@@ -116,7 +116,7 @@ class Proton:
 
 class Jms:
     def __init__(self, jms, router, user):
-        self._login = lambda name: jms.lookup(router, name, f"jms.username={user}&jms.password=c0rrect%20horse")
+        self._login = lambda name: jms.lookup_as(user, PASSWORD, router, name)
         self._connection = self._login("ConnectionFactory").createConnection(user, PASSWORD)
         self._connection.setClientID(user)
         self._session = self._connection.createSession(AUTO_ACKNOWLEDGE)

@@ -30,8 +30,8 @@ def plain(network, router, user="till", password=PASSWORD):
     return network.proton(router, allowed_mechs="PLAIN", allow_insecure_mechs=True, user=user, password=password)
 
 
-def connect(jms, router, password=PASSWORD, options=""):
-    factory = jms.lookup(router, "ConnectionFactory", f"jms.username=till&jms.password=c0rrect%20horse{options}")
+def connect(jms, router, password=PASSWORD):
+    factory = jms.lookup_as("till", PASSWORD, router, "ConnectionFactory")
     connection = factory.createConnection("till", password)
     connection.start()
     return connection
@@ -111,8 +111,8 @@ def test_jms_gets_its_exceptions_and_cannot_forge_its_user(jms, hq):
     send(session, orders, "text", JMSXUserID="admin")
     output(hq, "send", "orders", "text", "--property", "JMSXUserID=admin", user="till")
     users = [message.getStringProperty("JMSXUserID") for message in take(session.createConsumer(orders), 2)]
-    assert users[0] in ("till", None)
-    assert users[1] == "till"
+    # Qpid JMS drops the claim by itself.
+    assert users == [None, "till"]
 
 
 def test_a_user_at_its_limits_is_refused_and_others_carry_on(network, hq):

@@ -52,6 +52,9 @@ class Jms:
     def lookup(self, router, name, options=""):
         return self._puppet.lookup(router.amqp_url + (options and f"?{options}"), name)
 
+    def lookup_as(self, user, password, router, name):
+        return self._puppet.lookupAs(user, password, router.amqp_url, name)
+
     def connect(self, router, client_id=None, options=""):
         connection = self.lookup(router, "ConnectionFactory", options).createConnection()
         if client_id:

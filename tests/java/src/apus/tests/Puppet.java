@@ -43,6 +43,12 @@ public final class Puppet {
         puppet.reset();
     }
 
+    public Object lookupAs(String user, String password, String url, String name) throws NamingException {
+        Map<String, String> environment = Map.of(
+                Context.PROVIDER_URL, url, Context.SECURITY_PRINCIPAL, user, Context.SECURITY_CREDENTIALS, password);
+        return new InitialContext(new Hashtable<>(environment)).lookup(name);
+    }
+
     public Object lookup(String url, String name) throws NamingException {
         return new InitialContext(new Hashtable<>(Map.of(Context.PROVIDER_URL, url))).lookup(name);
     }
