@@ -8,7 +8,7 @@ mod process;
 mod protocol;
 mod secrets;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use apus_kernel::Size;
 use apus_message::{Kind, Message};
@@ -52,7 +52,8 @@ impl Driver for JmsDriver {
             kind,
             max_message_size: self.identity.max_message_size,
             consumers: HashMap::new(),
-            refusals: Vec::new(),
+            batches: HashMap::new(),
+            ready: VecDeque::new(),
         }))
     }
 }
@@ -63,8 +64,10 @@ struct JmsConnection {
     max_message_size: Size,
     /// The consumer of each unsettled delivery.
     consumers: HashMap<u64, u64>,
-    /// Sends that did not get as far as the connector.
-    refusals: Vec<Event>,
+    /// Each consumer's deliveries, until their transaction is complete. JMS acknowledges them all or none,
+    /// so a stop that came between two of them would have the first repeated.
+    batches: HashMap<u64, Vec<Event>>,
+    ready: VecDeque<Event>,
 }
 
 #[async_trait]
@@ -78,7 +81,7 @@ impl Connection for JmsConnection {
             Request::OpenProducer => protocol::frame("open-producer", &[], []),
             Request::Send { number, message } => match outgoing::encode(&message) {
                 Ok(encoded) => protocol::frame("send", &[number], [encoded]),
-                Err(cause) => return self.refusals.push(Event::Refused { number, cause }),
+                Err(cause) => return self.ready.push_back(Event::Refused { number, cause }),
             },
             Request::OpenConsumer { consumer, selector } => {
                 protocol::frame("open-consumer", &[consumer], [protocol::optional(selector)])
@@ -101,10 +104,10 @@ impl Connection for JmsConnection {
     }
 
     async fn event(&mut self) -> Result<Event, Failure> {
-        if let Some(refusal) = self.refusals.pop() {
-            return Ok(refusal);
-        }
         loop {
+            if let Some(event) = self.ready.pop_front() {
+                return Ok(event);
+            }
             let event = match self.connector.report().await? {
                 Report::Event(event) => event,
                 Report::Delivered { consumer, delivery, encoded } => match self.decode(&encoded) {
@@ -119,6 +122,10 @@ impl Connection for JmsConnection {
                     // The connector has counted it, and a short answer would mean the end of the queue.
                     Err(cause) => Event::BrowseDone { browser, result: Err(Failure::new(cause)) },
                 },
+                Report::BatchEnd { consumer } => {
+                    self.ready.extend(self.batches.remove(&consumer).unwrap_or_default());
+                    continue;
+                }
                 Report::Alive => continue,
                 Report::Connected(_) | Report::Failed(_) => return Err(out_of_turn()),
             };
@@ -126,6 +133,8 @@ impl Connection for JmsConnection {
                 Event::Delivered { consumer, delivery, .. }
                 | Event::Unconvertible { consumer, delivery, .. } => {
                     self.consumers.insert(delivery, consumer);
+                    self.batches.entry(consumer).or_default().push(event);
+                    continue;
                 }
                 Event::ConsumerFailed { consumer, .. } => self.forget(consumer),
                 _ => {}
@@ -149,6 +158,7 @@ impl JmsConnection {
 
     fn forget(&mut self, closed: u64) {
         self.consumers.retain(|_, consumer| *consumer != closed);
+        self.batches.remove(&closed);
     }
 
     fn decode(&self, encoded: &[u8]) -> Result<Message, String> {

@@ -61,6 +61,7 @@ pub enum Report {
     Alive,
     Failed(String),
     Delivered { consumer: u64, delivery: u64, encoded: Bytes },
+    BatchEnd { consumer: u64 },
     Browsed { browser: u64, encoded: Bytes },
     Event(Event),
 }
@@ -84,6 +85,7 @@ impl Report {
             "delivered" => {
                 Self::Delivered { consumer: number(0)?, delivery: number(1)?, encoded: encoded()? }
             }
+            "batch-end" => Self::BatchEnd { consumer: number(0)? },
             "browsed" => Self::Browsed { browser: number(0)?, encoded: encoded()? },
             name => Self::Event(match name {
                 "producer-open" => Event::ProducerOpen,

@@ -18,7 +18,7 @@ final class Batch {
     /** The router has these, though they were rolled back along with another. */
     private final Set<String> safe = new LinkedHashSet<>();
     private boolean hasReject;
-    /** Once the router has begun to answer nothing is added, or the commit would never come. */
+    /** Nothing is added while the router answers, or the commit would never come. */
     private boolean isSealed;
 
     void deliver(long delivery, String id) {
@@ -40,7 +40,6 @@ final class Batch {
         String id = unsettled.remove(delivery);
         if (id != null) {
             accepted.add(id);
-            isSealed = true;
         }
     }
 
@@ -72,6 +71,10 @@ final class Batch {
 
     boolean hasReject() {
         return hasReject;
+    }
+
+    void seal() {
+        isSealed = true;
     }
 
     /** Goes on in the same transaction. */

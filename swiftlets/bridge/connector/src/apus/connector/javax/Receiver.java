@@ -87,8 +87,7 @@ final class Receiver {
         if (isDraining && (credit == 0 || isBlocked)) {
             drained();
         }
-        boolean mayWait = !canReceive || batch.isWaiting();
-        Frame request = requests.poll(mayWait ? POLL_MILLIS : 0, TimeUnit.MILLISECONDS);
+        Frame request = requests.poll(canReceive ? 0 : POLL_MILLIS, TimeUnit.MILLISECONDS);
         if (request != null) {
             obey(request);
             settle();
@@ -130,9 +129,7 @@ final class Receiver {
         if (consumer == null) {
             open();
         }
-        Message message = batch.isWaiting() && !isDraining
-                ? consumer.receiveNoWait()
-                : consumer.receive(!isDraining ? POLL_MILLIS : isWarm ? 1 : WARM_UP_MILLIS);
+        Message message = consumer.receive(!isDraining ? POLL_MILLIS : isWarm ? 1 : WARM_UP_MILLIS);
         isWarm = true;
         if (message == null) {
             if (isDraining) {
@@ -141,10 +138,15 @@ final class Receiver {
             return false;
         }
         lastActiveNanos = System.nanoTime();
-        String id = Objects.requireNonNullElse(message.getJMSMessageID(), "");
-        if (!batch.skip(id)) {
-            deliver(DELIVERIES.incrementAndGet(), id, message);
+        while (message != null) {
+            String id = Objects.requireNonNullElse(message.getJMSMessageID(), "");
+            if (!batch.skip(id)) {
+                deliver(DELIVERIES.incrementAndGet(), id, message);
+            }
+            message = credit > 0 && batch.hasRoom() ? consumer.receiveNoWait() : null;
         }
+        batch.seal();
+        router.tell("batch-end", number);
         settle();
         return true;
     }
