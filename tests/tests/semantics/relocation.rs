@@ -102,6 +102,23 @@ async fn a_queue_can_come_back_while_its_consumer_stays() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn consumers_of_a_queue_that_has_come_back_do_not_need_the_router_where_it_was() {
+    let (shop, hq) = shop_and_hq("orders: {}").await;
+    let (mut busy, mut idle) = (shop.inbox("orders"), shop.inbox("orders"));
+    relocate(&shop, "orders", "hq").await.unwrap();
+    shop.send("orders", ["away"]).await;
+    assert_eq!(busy.receive(1).await, ["away"]);
+    until(|| hq.depth("orders") == 0).await;
+    relocate(&hq, "orders", "shop").await.unwrap();
+    hq.stop().await;
+
+    for inbox in [&mut busy, &mut idle] {
+        shop.send("orders", ["back"]).await;
+        assert_eq!(inbox.receive(1).await, ["back"]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn two_routers_cannot_forward_to_each_other() {
     let (hq, shop) = Router::pair("queues: { orders: {} }").await;
     let _either_or_none = tokio::join!(relocate(&hq, "orders", "shop"), relocate(&shop, "orders", "hq"));

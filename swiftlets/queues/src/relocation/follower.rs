@@ -2,13 +2,13 @@
 //! is still settled here.
 
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use apus_kernel::services::{
     Consumer, ConsumerOptions, Delivery, FIRST_REMOTE_NUMBER, Held, Outcome, Position, Refusal, Taken,
 };
 
-use crate::consumer::HeldInParts;
+use crate::consumer::{self, HeldInParts};
 use crate::manager::Manager;
 use crate::queue::Queue;
 
@@ -21,6 +21,9 @@ pub(crate) struct Follower {
     here: Option<Box<dyn Consumer>>,
     unsettled_here: usize,
     there: Option<Box<dyn Consumer>>,
+    unsettled_there: usize,
+    /// Set while only unsettled deliveries keep it from the queue that has come back.
+    waiting_to_return: Option<Waker>,
 }
 
 impl Follower {
@@ -30,7 +33,17 @@ impl Follower {
         options: ConsumerOptions,
         here: Box<dyn Consumer>,
     ) -> Self {
-        Self { manager, queue, options, credit: 0, here: Some(here), unsettled_here: 0, there: None }
+        Self {
+            manager,
+            queue,
+            options,
+            credit: 0,
+            here: Some(here),
+            unsettled_here: 0,
+            there: None,
+            unsettled_there: 0,
+            waiting_to_return: None,
+        }
     }
 
     fn follow(&mut self) -> Result<(), Refusal> {
@@ -44,6 +57,25 @@ impl Follower {
         Ok(())
     }
 
+    /// Takes a seat again if the queue has come back, so as not to depend on the routers where it has been.
+    fn return_home(&mut self, cx: &Context<'_>) -> bool {
+        let name = self.queue.label();
+        let returned = self.manager.moved_to(name).is_none().then(|| self.manager.named(name));
+        let Some(queue) = returned.flatten() else { return false };
+        if self.unsettled_there > 0 {
+            self.waiting_to_return = Some(cx.waker().clone());
+            return false;
+        }
+        if self.here.is_none() || !Arc::ptr_eq(&queue, &self.queue) {
+            // An exclusive queue may have this very consumer already, by way of the forwarding addresses.
+            let Ok(here) = consumer::attach(queue.clone(), &self.options) else { return false };
+            (self.here, self.queue, self.unsettled_here) = (Some(here), queue, 0);
+        }
+        self.there = None;
+        self.set_credit(self.credit);
+        true
+    }
+
     fn settled_here(&mut self, count: usize) {
         self.unsettled_here = self.unsettled_here.saturating_sub(count);
         if self.there.is_some() && self.unsettled_here == 0 {
@@ -52,20 +84,27 @@ impl Follower {
     }
 
     fn poll_current(&mut self, cx: &mut Context<'_>, deliveries: &mut Vec<Delivery>) -> Poll<Taken> {
-        if let Some(there) = &mut self.there {
-            return there.poll_take(cx, deliveries);
-        }
         let before = deliveries.len();
+        if let Some(there) = &mut self.there {
+            let taken = there.poll_take(cx, deliveries);
+            self.unsettled_there += deliveries.len() - before;
+            if taken == Poll::Ready(Taken::Some) || !self.return_home(cx) {
+                return taken;
+            }
+        }
         let taken = self.here.as_mut().expect("it stays until the queue has moved").poll_take(cx, deliveries);
         self.unsettled_here += deliveries.len() - before;
         if taken == Poll::Ready(Taken::Some) {
             return taken;
         }
-        match (self.follow(), &mut self.there) {
-            (Err(refusal), _) => Poll::Ready(Taken::Refused(refusal)),
-            (Ok(()), Some(there)) => there.poll_take(cx, deliveries),
-            (Ok(()), None) => taken,
+        if let Err(refusal) = self.follow() {
+            return Poll::Ready(Taken::Refused(refusal));
         }
+        // Closed, and yet here: it has gone and come back since the last poll.
+        if self.there.is_some() || (taken == Poll::Ready(Taken::Closed) && self.return_home(cx)) {
+            return self.poll_current(cx, deliveries);
+        }
+        taken
     }
 
     /// Applies `step` to each side that has any of the numbers.
@@ -81,6 +120,12 @@ impl Follower {
             .filter_map(|(side, numbers)| Some(step(side.as_deref_mut()?, numbers)))
             .collect();
         self.settled_here(near.len());
+        self.unsettled_there = self.unsettled_there.saturating_sub(far.len());
+        if self.unsettled_there == 0
+            && let Some(waker) = self.waiting_to_return.take()
+        {
+            waker.wake();
+        }
         results
     }
 }
