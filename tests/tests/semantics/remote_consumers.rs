@@ -107,6 +107,17 @@ async fn a_transaction_settles_after_its_consumer_has_closed() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_lost_transaction_gives_its_messages_back_while_the_consumer_stays() {
+    let (shop, _hq, plant) = chain("orders: {}").await;
+    plant.send("orders", ["one"]).await;
+    let (mut inbox, mut transaction) = (shop.inbox("orders@plant"), shop.queues.transaction(None));
+    let taken = inbox.take(1).await;
+    transaction.settle(inbox.0.hold(&numbers(&taken)), Outcome::Accepted);
+    transaction.abandon();
+    assert_eq!(counts(&inbox.take(1).await), [1]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn after_a_broken_path_what_was_not_acknowledged_comes_again_marked() {
     let (shop, _hq, plant) = chain("orders: { consumer-mode: exclusive }").await;
     plant.send("orders", ["done", "open"]).await;

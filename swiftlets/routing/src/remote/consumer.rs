@@ -114,5 +114,8 @@ impl Held for RemoteHeld {
 impl Drop for RemoteHeld {
     fn drop(&mut self) {
         self.shared.act(|standing| standing.settle(&self.numbers, true, self.outcome.clone()));
+        if self.outcome == Outcome::Abandoned {
+            self.shared.client.wake();
+        }
     }
 }

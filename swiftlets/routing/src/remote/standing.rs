@@ -17,6 +17,8 @@ struct Session {
     /// The home's numbers, by ours.
     taken: BTreeMap<Position, u64>,
     held: BTreeMap<Position, u64>,
+    /// Those of a lost transaction, by the home's numbers. They fail if the consumer turns out to live on.
+    abandoned: Vec<u64>,
     /// What the next demand will say.
     news: Option<Demand>,
     last_demand: u64,
@@ -38,6 +40,18 @@ impl Session {
         self.news().recall = true;
         self.last_recall = self.last_demand;
         self.arrived.clear();
+    }
+
+    fn settle(&mut self, mut numbers: Vec<u64>, outcome: settlement::Outcome, reason: String) {
+        if outcome != settlement::Outcome::Accepted {
+            // What has been sent since is younger, and must not overtake what comes back.
+            self.recall();
+        }
+        let settlements = &mut self.news().settlements;
+        match settlements.last_mut().filter(|last| last.outcome() == outcome && last.reason == reason) {
+            Some(last) => last.numbers.append(&mut numbers),
+            None => settlements.push(Settlement { numbers, outcome: outcome.into(), reason }),
+        }
     }
 }
 
@@ -110,6 +124,10 @@ impl Standing {
         }
         let before = deliveries.len();
         if let Some(session) = &mut self.session {
+            let abandoned = std::mem::take(&mut session.abandoned);
+            if !abandoned.is_empty() {
+                session.settle(abandoned, settlement::Outcome::Failed, String::new());
+            }
             let mut bytes = 0;
             while let Some(arrived) =
                 session.arrived.pop_front_if(|_| self.credit > 0 && bytes < MAX_TAKE_BYTES)
@@ -140,9 +158,10 @@ impl Standing {
     pub fn settle(&mut self, numbers: &[Position], were_held: bool, outcome: Outcome) {
         let Some(session) = &mut self.session else { return };
         let from = if were_held { &mut session.held } else { &mut session.taken };
-        let mut numbers: Vec<u64> = numbers.iter().filter_map(|number| from.remove(number)).collect();
+        let numbers: Vec<u64> = numbers.iter().filter_map(|number| from.remove(number)).collect();
         let (outcome, reason) = match outcome {
             _ if numbers.is_empty() => return,
+            Outcome::Abandoned if were_held => return session.abandoned.extend(numbers),
             // They go back together when the consumer leaves, so that its loss counts against one of them.
             Outcome::Abandoned => return,
             Outcome::Accepted | Outcome::Dropped(_) => (settlement::Outcome::Accepted, String::new()),
@@ -150,15 +169,7 @@ impl Standing {
             Outcome::Failed => (settlement::Outcome::Failed, String::new()),
             Outcome::Rejected(reason) => (settlement::Outcome::Rejected, reason),
         };
-        if outcome != settlement::Outcome::Accepted {
-            // What has been sent since is younger, and must not overtake what comes back.
-            session.recall();
-        }
-        let settlements = &mut session.news().settlements;
-        match settlements.last_mut().filter(|last| last.outcome() == outcome && last.reason == reason) {
-            Some(last) => last.numbers.append(&mut numbers),
-            None => settlements.push(Settlement { numbers, outcome: outcome.into(), reason }),
-        }
+        session.settle(numbers, outcome, reason);
     }
 
     pub fn leave(&mut self) {
