@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::Space;
-use apus_kernel::services::Refusal;
+use apus_kernel::services::{Access, Refusal};
+use apus_message::{Envelope, RouterName};
 use apus_proto::route::opening::Purpose;
 use apus_proto::route::{Consume, Opening, Supply};
 use prost::Message;
@@ -84,11 +85,15 @@ async fn converse(remote: &Remote, place: &Place, consume: &Consume, shared: &Sh
         // A refusal may still be waiting to be read.
         std::future::pending().await
     };
+    let checks_users = remote.network.context.service::<dyn Access>().is_enforced();
     let supply = async {
         loop {
-            let supply: Supply = channel.receive().await?;
+            let mut supply: Supply = channel.receive().await?;
             if let Some(refusal) = &supply.refusal {
                 return Some(from_wire(refusal, place));
+            }
+            if checks_users {
+                name_the_router(&mut supply, &place.1);
             }
             shared.report(|standing| standing.supplied(supply));
         }
@@ -98,5 +103,14 @@ async fn converse(remote: &Remote, place: &Place, consume: &Consume, shared: &Sh
         refusal = supply => refusal,
         () = shared.until(Standing::is_finished) => None,
         () = demand => None,
+    }
+}
+
+/// Another router answers for its own users only, so JMSXUserID becomes `user@router`, as it does on a lane.
+fn name_the_router(supply: &mut Supply, router: &RouterName) {
+    for delivery in &mut supply.deliveries {
+        let sections = std::mem::take(&mut delivery.sections);
+        let message = apus_message::Message { envelope: Envelope::non_persistent(), sections };
+        delivery.sections = message.vouched_for(|user| Some(format!("{}@{router}", user?))).sections;
     }
 }
