@@ -73,6 +73,20 @@ fn from_wire(refusal: &wire::Refusal, (queue, router): &Place) -> Refusal {
     }
 }
 
+/// Dead letters move with this router's own rights, which a peer must not borrow by a queue's settings.
+fn check_dead_letter_queue(peer: &Principal, settings: &str) -> Result<(), Refusal> {
+    let settings: serde_json::Map<String, serde_json::Value> = serde_json::from_str(settings)
+        .map_err(|error| Refusal::Malformed(format!("the queue's settings cannot be read: {error}")))?;
+    let Some(target) = settings.get("dead-letter-queue").and_then(serde_json::Value::as_str) else {
+        return Ok(());
+    };
+    let target: Address = target.parse()?;
+    if target.name == QueueName::DEAD_LETTER && target.router.is_none() {
+        return Ok(());
+    }
+    peer.check(Right::Send, &target.or_kind(Some(apus_message::Kind::Queue)))
+}
+
 fn no_path(router: &RouterName) -> Refusal {
     Refusal::Unreachable(format!("there is no path to router `{router}`; see `apus show routers`"))
 }
@@ -103,6 +117,7 @@ impl Remote {
                 let adopted = async {
                     let queue = queue.parse()?;
                     peer.check(Right::Administer, &Address::queue(&queue, None))?;
+                    check_dead_letter_queue(&peer, &settings)?;
                     context.service::<dyn Relocation>().adopt(&queue, &settings).await
                 };
                 channel.send(&Answer { refusal: adopted.await.err().as_ref().map(to_wire) }).await
