@@ -9,7 +9,7 @@ use apus_kernel::services::{
     Position, Principal, Refusal, RegisteredSubscription, Resource, Right, Sender, SubscriptionName, Taken,
     TemporaryDestination, Transaction, WhenFull,
 };
-use apus_message::{Address, Kind};
+use apus_message::{Address, Kind, QueueName};
 
 use crate::manager::Manager;
 use crate::publish::Publisher;
@@ -91,6 +91,15 @@ impl Destinations for Guard {
     ) -> Result<Position, Refusal> {
         self.registered(client_id, name)?;
         self.check_registered(&subscription)?;
+        // Sending there takes no grant, and the name that leads there can be unbound and then mean a queue.
+        let queue = subscription.queue.clone().or_kind(Some(Kind::Queue));
+        if self
+            .manager
+            .resolve(&queue, Origin::Local)
+            .is_ok_and(|to| QueueName::is_reserved(&to.address().name))
+        {
+            return Err(Refusal::NotPermitted(format!("`{queue}` is no ordinary queue")));
+        }
         self.manager.topics()?.register(client_id, name, subscription)
     }
 

@@ -16,7 +16,8 @@ pub(crate) fn check_send(sender: &Principal, destination: &Destination) -> Resul
         }
         (LOOKUP_TOPIC, Identity::User(_)) => Err(for_routers_only()),
         // JNDI checks each request, and replies go wherever they are asked for.
-        (name, _) if name == LOOKUP_TOPIC || QueueName::is_reserved(name) => Ok(()),
+        (LOOKUP_TOPIC | QueueName::LOOKUP, _) => Ok(()),
+        (name, _) if name.starts_with(QueueName::TEMPORARY_PREFIX) => Ok(()),
         _ => sender.check(Right::Send, &address),
     }
 }
