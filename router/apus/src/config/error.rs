@@ -77,7 +77,9 @@ impl Problem {
     /// a key, or into the value of another key nearby.
     fn without_password(&self, root: &Node) -> Option<String> {
         let password = self.path.iter().position(|step| step.to_lowercase().contains("password"));
-        let is_near_one = matches!(&self.path[..], [_, list, _, ..] if ["replications", "foreign", "users", "routers"].contains(&list.as_str()));
+        let is_near_one = matches!(&self.path[..], [_, list, ..] if ["replications", "foreign", "users", "routers"].contains(&list.as_str()));
+        // A url may hold one.
+        let is_near_one = is_near_one || matches!(&self.path[..], [_, list, _] if list == "connectors");
         if password.is_none() && !is_near_one {
             return None;
         }
@@ -88,7 +90,9 @@ impl Problem {
             Some(step) if step < parents.len() && self.path[step] == "password" => {
                 (&self.path[..=step], PASSWORD_FORM)
             }
-            _ if is_stray || key.contains("${") => (parents, STRAY_TEXT),
+            _ if is_stray || key.contains("${") || (parents == ["auth", "users"] && key.contains(':')) => {
+                (parents, STRAY_TEXT)
+            }
             _ => (&self.path[..], self.message.split_once(", found \"")?.0),
         };
         Some(format!("`{}`: {problem}", shown.join(".")))
