@@ -184,3 +184,10 @@ async fn guessing_is_throttled_for_its_address_only() {
     tokio::time::advance(std::time::Duration::from_secs(1)).await;
     log_in(&router, "192.0.2.1:2", "till", "tillpass").await.unwrap();
 }
+
+#[tokio::test]
+async fn a_made_up_system_queue_of_another_router_takes_a_grant() {
+    let router = Router::start(&keys("")).await;
+    let refusal = send(&*user(&router, "till"), "sys$made-up@far", text("junk")).await.unwrap_err();
+    assert!(refusal.to_string().contains("no `send` grant"), "{refusal}");
+}
