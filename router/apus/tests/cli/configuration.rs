@@ -276,3 +276,16 @@ fn a_password_is_neither_printed_nor_quoted_in_an_error() {
         ended.fails(1, &["hq.yaml:4: "]);
     }
 }
+
+#[test]
+fn a_password_beside_a_user_s_name_or_in_a_connector_s_url_is_not_quoted() {
+    for slip in [
+        "auth: { users: 'till:s3cret' }",
+        "auth: { users: { till:s3cret } }",
+        "routing: { connectors: { shop: 'http://hq:s3cret@127.0.0.1:7' } }",
+    ] {
+        let ended = check(&[("hq.yaml", &format!("router: hq\n{slip}"))], &[]);
+        assert!(!ended.stderr.contains("s3cret"), "{slip}: {ended:?}");
+        ended.fails(1, &["hq.yaml:2: "]);
+    }
+}
