@@ -11,7 +11,7 @@ mod summary;
 
 use std::sync::Arc;
 
-use apus_kernel::services::{BridgeReports, Queues, Store, Topics};
+use apus_kernel::services::{Access, BridgeReports, Queues, Store, Topics};
 use apus_kernel::{BoxError, Context, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
@@ -34,7 +34,12 @@ impl Swiftlet for BridgeSwiftlet {
     }
 
     fn needs(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Store>(), ServiceId::of::<dyn Queues>(), ServiceId::of::<dyn Topics>()]
+        vec![
+            ServiceId::of::<dyn Access>(),
+            ServiceId::of::<dyn Store>(),
+            ServiceId::of::<dyn Queues>(),
+            ServiceId::of::<dyn Topics>(),
+        ]
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {

@@ -19,7 +19,9 @@ mod turn;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 
-use apus_kernel::services::{BridgeState, BridgeStatus, InternalQueue, QueueId, Queues, Refusal, Store};
+use apus_kernel::services::{
+    Access, BridgeState, BridgeStatus, InternalQueue, QueueId, Queues, Refusal, Store,
+};
 use apus_kernel::{BoxError, Context, Settings, Size};
 use apus_message::{Address, QueueName};
 use parking_lot::Mutex;
@@ -118,7 +120,8 @@ impl ForeignBridges {
         let current = bridge.plan.borrow().clone();
         current.filter(|plan| plan.settings == settings && plan.outbox == outbox).unwrap_or_else(|| {
             let demand = state.demand(&settings.local_address(&name));
-            let plan = Arc::new(Plan::new(&name, settings, outbox, demand));
+            let has_users = self.context.service::<dyn Access>().is_enforced();
+            let plan = Arc::new(Plan::new(&name, settings, outbox, demand, has_users));
             bridge.plan.send_replace(Some(plan.clone()));
             plan
         })

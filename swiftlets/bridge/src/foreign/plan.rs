@@ -18,6 +18,8 @@ pub struct Plan {
     pub(super) demand: Arc<Demand>,
     /// What a bridge that goes out takes from a topic.
     outgoing: Option<Selector>,
+    /// On a router with users, the name that is added to those of the other broker's.
+    realm: Option<QueueName>,
 }
 
 impl Plan {
@@ -31,9 +33,10 @@ impl Plan {
         settings: ForeignBridge,
         outbox: Option<QueueId>,
         demand: Arc<Demand>,
+        has_users: bool,
     ) -> Self {
-        let outgoing = echo::outgoing(&settings);
-        Self { local: settings.local_address(name), settings, outbox, demand, outgoing }
+        let (outgoing, realm) = (echo::outgoing(&settings), has_users.then(|| name.clone()));
+        Self { local: settings.local_address(name), settings, outbox, demand, outgoing, realm }
     }
 
     pub fn target(&self) -> Option<Target> {
@@ -50,12 +53,18 @@ impl Plan {
         Ok(if options.browse && self.local.kind == Some(Kind::Queue) {
             Box::new(Browser::new(self.clone(), ordinary, selector))
         } else {
-            Box::new(Seated::new(self.demand.clone(), ordinary, selector)?)
+            // The other broker would compare the user ids without the bridge's name.
+            let passed_on = selector.filter(|it| self.realm.is_none() || !it.as_str().contains("JMSXUserID"));
+            Box::new(Seated::new(self.demand.clone(), ordinary, passed_on)?)
         })
     }
 
     /// A foreign message as local clients see it.
     pub(super) fn localized(&self, message: &Message) -> Message {
-        message.readdressed(&self.local.name, self.settings.kind.into())
+        let message = message.readdressed(&self.local.name, self.settings.kind.into());
+        match &self.realm {
+            Some(realm) => message.vouched_for(|claimed| claimed.map(|user| format!("{user}@{realm}"))),
+            None => message,
+        }
     }
 }

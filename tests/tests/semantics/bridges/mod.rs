@@ -5,6 +5,7 @@ mod demand;
 mod lifecycle;
 mod local;
 mod settings;
+mod user_ids;
 
 use std::net::SocketAddr;
 
