@@ -37,6 +37,9 @@ pub struct Forwarder<'a> {
     is_denied: bool,
     /// The last producer failed over messages, so it proves nothing that the next is let in.
     is_refusing: bool,
+    /// So many were under way when a producer failed. They go one at a time, so that one which the broker
+    /// cannot take is found, and those before it are not repeated with every attempt.
+    suspects: usize,
     last_number: u64,
     /// Each with its size.
     unanswered: BTreeMap<u64, (Position, u64)>,
@@ -55,6 +58,7 @@ impl<'a> Forwarder<'a> {
             failures: 0,
             is_denied: false,
             is_refusing: false,
+            suspects: 0,
             last_number: 0,
             unanswered: BTreeMap::new(),
             last_progress: now,
@@ -134,7 +138,8 @@ impl<'a> Forwarder<'a> {
         loop {
             let has_room =
                 self.unanswered.values().map(|(_, size)| size).sum::<u64>() < MAX_UNANSWERED_BYTES.0;
-            source.set_credit(if has_room { (MAX_UNANSWERED - self.unanswered.len()) as u32 } else { 0 });
+            let window = if self.suspects > 0 { 1 } else { MAX_UNANSWERED };
+            source.set_credit(if has_room { window.saturating_sub(self.unanswered.len()) as u32 } else { 0 });
             match source.poll_take(turn.cx, &mut deliveries) {
                 Poll::Ready(Taken::Some) => {}
                 Poll::Ready(Taken::Nothing) | Poll::Pending => return Ok(()),
@@ -184,6 +189,7 @@ impl<'a> Forwarder<'a> {
             }
             Event::ProducerFailed(failure) => {
                 self.is_refusing = !self.is_idle();
+                self.suspects = self.suspects.max(self.unanswered.len());
                 self.release();
                 self.failures = self.failures.saturating_add(1);
                 self.phase = Phase::Closed { until: now + self.plan.settings.reconnect.pause(self.failures) };
@@ -207,6 +213,7 @@ impl<'a> Forwarder<'a> {
 
     fn answered(&mut self, number: u64, now: Instant) -> Option<Position> {
         (self.failures, self.last_progress) = (0, now);
+        self.suspects = self.suspects.saturating_sub(1);
         self.report(None);
         Some(self.unanswered.remove(&number)?.0)
     }

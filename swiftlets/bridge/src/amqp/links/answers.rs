@@ -117,7 +117,11 @@ impl Links {
 
     fn on_ended(&mut self, engine: &mut Connection, id: LinkId, error: Option<Error>) {
         let is_gone = error.as_ref().is_none_or(|error| error.condition == condition::NOT_FOUND);
-        match self.leave(engine, id) {
+        let role = self.leave(engine, id);
+        if let Role::Producer(producer) = &role {
+            self.events.extend(producer.on_ended(error.as_ref()));
+        }
+        match role {
             Role::Unsubscriber if is_gone => self.events.push_back(Event::Unsubscribed(Ok(()))),
             role => self.events.extend(role.failed(failure(error, "the broker has closed the link"))),
         }
