@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -60,23 +61,65 @@ fn append_to(path: &Path, by_line: bool) -> io::Result<File> {
 }
 
 /// Writes record by record, so that a failure tells exactly how many got out.
-fn write(mut file: &File, records: &[Vec<u8>], is_ours: bool) -> (usize, io::Result<()>) {
+fn write(file: &File, records: &[Vec<u8>], is_ours: bool) -> (usize, io::Result<()>) {
     let before = match file.metadata() {
         Ok(metadata) => metadata,
         Err(error) => return (0, Err(error)),
     };
-    let mut written = 0;
-    let result = records.iter().try_for_each(|record| file.write_all(record).map(|()| written += 1));
+    let (mut written, mut output) = (0, Counting { file, bytes: 0 });
+    let result = records.iter().try_for_each(|record| output.write_all(record).map(|()| written += 1));
     if !before.is_file() {
         return (written, result);
     }
     if result.is_err() && is_ours {
+        let whole: u64 = records[..written].iter().map(|record| record.len() as u64).sum();
         // The write's error is the one to report, whether or not its half record goes.
-        let _ = file
-            .set_len(before.len() + records[..written].iter().map(|record| record.len() as u64).sum::<u64>());
+        let _ = take_back(file, before.len() + whole..before.len() + output.bytes);
     }
     match file.sync_data() {
         Ok(()) => (written, result),
         Err(error) => (0, result.and(Err(error))),
+    }
+}
+
+/// Leaves the file alone if another writer has changed its length, since that one may have acknowledged
+/// what it wrote.
+fn take_back(file: &File, half_record: Range<u64>) -> io::Result<()> {
+    if !half_record.is_empty() && file.metadata()?.len() == half_record.end {
+        file.set_len(half_record.start)?;
+    }
+    Ok(())
+}
+
+/// `write_all` does not say how far it got.
+struct Counting<'a> {
+    file: &'a File,
+    bytes: u64,
+}
+
+impl Write for Counting<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.file.write(bytes)?;
+        self.bytes += length as u64;
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_half_record_is_taken_back_unless_another_writer_has_appended() {
+        for (content, left) in [("one\ntw", "one\n"), ("one\nother\ntw", "one\nother\ntw")] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(file.path(), content).unwrap();
+            take_back(file.as_file(), 4..6).unwrap();
+            assert_eq!(std::fs::read_to_string(file.path()).unwrap(), left);
+        }
     }
 }
