@@ -5,6 +5,8 @@ use apus_message::{Address, ByteOrder, Payload, Rfh2, Value};
 
 /// Names the topic of a Publish command.
 const TOPIC: &str = "topic";
+/// With it, the router would take the header and the body together for text.
+const LBM_MESSAGE_TYPE: &str = "LBMMessageType";
 
 /// Makes a bytes message. Its properties stay on it too, for selectors. `topic` is where it is being sent,
 /// if that is a topic. Returns what the header could not take.
@@ -40,6 +42,7 @@ pub fn wrap(message: &mut Message, topic: Option<&str>, order: ByteOrder) -> Res
     };
     let written = header.write(&payload, order).map_err(|error| error.to_string())?;
     message.body = Some(Body::Bytes(written.result.into()));
+    message.properties.remove(LBM_MESSAGE_TYPE);
     Ok(written.problems)
 }
 

@@ -123,3 +123,12 @@ fn an_rfh2_header_is_written_and_read_and_its_faults_are_logged() {
     assert_eq!((&messages[0]["body"], &messages[2]["body"]), (&json!("tea"), &json!("plain")));
     assert_eq!(messages[1]["body_type"], "bytes");
 }
+
+#[test]
+fn ultra_messagings_mark_of_text_travels_inside_an_rfh2_header() {
+    let router = router();
+    call(&router, "send orders tea --rfh2 --property LBMMessageType=0").succeeds();
+    let messages = objects(&call(&router, "receive orders --rfh2 --json --count 1").succeeds());
+    assert_eq!(messages[0]["body"], "tea");
+    assert_eq!(messages[0]["properties"], json!({ "LBMMessageType": "0" }));
+}
