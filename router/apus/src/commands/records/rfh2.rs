@@ -29,7 +29,16 @@ pub fn wrap(message: &mut Message, topic: Option<&str>, order: ByteOrder) -> Res
         Some(PropertyValue { kind: Some(Kind::String(text)) }) => Some(text.clone()),
         _ => field.clone(),
     };
-    let reply_to = text("JMSReplyTo", &message.reply_to).map(Address::try_from).transpose();
+    let reply_topic = text("JMSReplyToName", &None).map(|name| {
+        if name.contains('@') || name.starts_with("topic:") { name } else { format!("topic:{name}") }
+    });
+    let reply_to = reply_topic.or_else(|| message.reply_to.clone());
+    let reply_to = text("JMSReplyTo", &reply_to).map(Address::try_from).transpose();
+    let group_sequence: Option<u32> = match message.properties.get("JMSXGroupSeq").map(to_value) {
+        Some(Value::String(digits)) => digits.parse().ok(),
+        Some(number) => number.as_i64().and_then(|number| u32::try_from(number).ok()),
+        None => message.group_sequence,
+    };
     let header = Rfh2 {
         publish: named.into_iter().collect(),
         other_command: None,
@@ -38,7 +47,7 @@ pub fn wrap(message: &mut Message, topic: Option<&str>, order: ByteOrder) -> Res
         correlation_id: text("JMSCorrelationID", &message.correlation_id),
         reply_to: reply_to.map_err(|error| format!("`reply_to`: {error}"))?,
         group_id: text("JMSXGroupID", &message.group_id),
-        group_sequence: message.group_sequence,
+        group_sequence,
     };
     let written = header.write(&payload, order).map_err(|error| error.to_string())?;
     message.body = Some(Body::Bytes(written.result.into()));

@@ -132,3 +132,12 @@ fn ultra_messagings_mark_of_text_travels_inside_an_rfh2_header() {
     assert_eq!(messages[0]["body"], "tea");
     assert_eq!(messages[0]["properties"], json!({ "LBMMessageType": "0" }));
 }
+
+#[test]
+fn headers_that_are_given_as_properties_reach_the_rfh2_header() {
+    let router = router();
+    call(&router, "send orders tea --rfh2 --property JMSXGroupSeq=3 --property JMSReplyToName=sales.eu")
+        .succeeds();
+    let raw = call(&router, "browse orders").succeeds();
+    assert!(raw.contains("<Seq>3</Seq>") && raw.contains("<Rto>topic://sales/eu</Rto>"), "{raw:?}");
+}
