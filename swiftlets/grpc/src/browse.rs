@@ -3,7 +3,8 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 
-use apus_kernel::services::{Consumer, ConsumerOptions, Delivery};
+use apus_kernel::facts::QueueDeclared;
+use apus_kernel::services::{Consumer, ConsumerOptions, Delivery, Topics};
 use apus_message::Kind;
 use apus_proto::client::{BrowseRequest, BrowseResponse};
 use tonic::Status;
@@ -20,7 +21,12 @@ pub fn open(
     caller: &Caller,
     request: BrowseRequest,
 ) -> Result<ResponseStream<BrowseResponse>, Status> {
-    let address = status::parse_address(&request.address)?.or_kind(Some(Kind::Queue));
+    let address = status::parse_address(&request.address)?;
+    // Taken for a queue, a topic's name might be made one, which would then get what is sent to that name.
+    let names_topic = address.router.is_none()
+        && shared.context.bus().get::<QueueDeclared>(&address.name).is_none()
+        && address.name.parse().is_ok_and(|name| shared.context.service::<dyn Topics>().is_declared(&name));
+    let address = address.or_kind(Some(if names_topic { Kind::Topic } else { Kind::Queue }));
     if address.kind == Some(Kind::Topic) {
         return Err(Status::invalid_argument(format!(
             "`{address}` holds no messages; only a queue can be browsed"

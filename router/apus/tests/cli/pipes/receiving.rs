@@ -50,6 +50,13 @@ fn a_selector_takes_some_and_browsing_takes_none() {
 }
 
 #[test]
+fn browsing_a_topic_makes_no_queue_of_its_name() {
+    let router = Router::start("hq", &format!("auto-create: true\n{KEYS}"));
+    call(&router, "browse sales.eu").fails(1, &["only a queue can be browsed"]);
+    assert!(!call(&router, "show queues").succeeds().contains("sales.eu"));
+}
+
+#[test]
 fn a_durable_subscription_collects_between_runs_until_it_is_unsubscribed() {
     let router = router();
     let receive = |options| call(&router, &format!("receive sales.* --durable report {options}")).succeeds();
