@@ -1,5 +1,6 @@
 package apus.connector.javax;
 
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentSkipListMap;
@@ -16,13 +17,16 @@ import java.util.stream.Collectors;
  */
 final class Rejects {
     private static final int MAX_LEFT_OUT = 100;
+    private static final int MAX_STUBBORN = 10_000;
     private static final int ROLLBACKS_IN_A_ROW = 12;
 
     private final boolean isSubscription;
     /** The provider's message ids, by delivery. */
     private final Map<Long, String> leftOut = new ConcurrentSkipListMap<>();
     private String lastRefused;
-    private String stubborn;
+    /** How often each has come back, oldest first. A rollback for one brings back those that were passed over. */
+    private final Map<String, Integer> stubborn = new LinkedHashMap<>();
+    /** Of the latest. */
     private int rollbacks;
 
     Rejects(boolean isSubscription) {
@@ -34,8 +38,10 @@ final class Rejects {
         if (!isSubscription && !id.isEmpty()) {
             leftOut.put(delivery, id);
         } else {
-            rollbacks = id.equals(stubborn) ? rollbacks + 1 : 1;
-            stubborn = id;
+            rollbacks = stubborn.merge(id, 1, Integer::sum);
+            if (stubborn.size() > MAX_STUBBORN) {
+                stubborn.remove(stubborn.keySet().iterator().next());
+            }
         }
     }
 
@@ -58,7 +64,7 @@ final class Rejects {
 
     /** The router knows of this message already. */
     boolean isRepeat(String id) {
-        return id.equals(stubborn);
+        return stubborn.containsKey(id);
     }
 
     boolean mustPassOver() {
