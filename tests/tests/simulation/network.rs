@@ -40,13 +40,16 @@ impl Conditions {
     }
 }
 
+/// A listening router, and the way to hand it a connection with its origin.
+type Port = (Router, mpsc::UnboundedSender<(Connection, String)>);
+
 pub struct Network {
     process: Arc<Process>,
     record: Arc<Record>,
     pub conditions: watch::Sender<Conditions>,
     /// Where messages or their receipts were last on the way. Faults there do the most harm.
     pub busy: watch::Sender<Hop>,
-    ports: Mutex<BTreeMap<String, (Router, mpsc::UnboundedSender<(Connection, String)>)>>,
+    ports: Mutex<BTreeMap<String, Port>>,
     /// Dropping a sender resets its connection.
     connections: Mutex<Vec<(Hop, watch::Sender<()>)>>,
     /// The target, epoch and number of each message that has reached its target.

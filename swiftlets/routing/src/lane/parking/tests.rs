@@ -238,7 +238,7 @@ fn a_backlog_far_beyond_the_window_crosses_a_chain_of_which_one_link_is_up_at_a_
     assert!(chain.is_drained() && chain.delivered == chain.sent);
     assert_eq!(
         chain.uploaded,
-        chain.sent.iter().map(|message| message.sections.len()).sum::<u64>(),
+        chain.sent.iter().map(|message| message.sections.len()).sum::<usize>(),
         "each byte once"
     );
 }
