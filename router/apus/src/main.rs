@@ -54,6 +54,11 @@ enum Command {
     Forget(forget::Arguments),
     /// Move a queue with its backlog to another router, and leave a forwarding address
     Relocate(relocate::Arguments),
+    /// Copy a running router's data, as of one instant, into a new directory
+    Backup(backup::Arguments),
+    /// Verify, inspect or salvage the data directory of a stopped router
+    #[command(subcommand)]
+    Store(store::Command),
 }
 
 fn execute(command: Command) -> Outcome {
@@ -75,6 +80,8 @@ fn execute(command: Command) -> Outcome {
             Command::Show(arguments) => show::execute(arguments).await,
             Command::Outbox(command) => outbox::execute(command).await,
             Command::Forget(arguments) => forget::execute(arguments).await,
+            Command::Backup(arguments) => backup::execute(arguments).await,
+            Command::Store(command) => store::execute(command),
             Command::Relocate(arguments) => relocate::execute(arguments).await,
         }
     });

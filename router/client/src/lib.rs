@@ -21,6 +21,7 @@
 //! # }
 //! ```
 
+mod backup;
 mod browser;
 mod calls;
 mod client;
@@ -47,6 +48,7 @@ pub use apus_proto::client::{
     CheckSubscriptionResponse, DeliveryMode, LookupResponse, MapBody, Message, PropertyValue, Registration,
     StreamBody, Subscription, Temporary,
 };
+pub use backup::Backup;
 pub use browser::Browser;
 pub use client::{Client, Notice};
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Outcome};

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::listener::ConnectionLimit;
-use crate::{Bus, ClientIds, Drops, Host, ServiceId, Tls, Tracer};
+use crate::{Bus, ClientIds, Drops, Host, LimitSettings, Memory, ServiceId, Tls, Tracer};
 
 /// One run of a router. It is random, so nothing numbered under it repeats even after a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +31,8 @@ struct Router {
     epoch: Epoch,
     host: Arc<dyn Host>,
     bus: Bus,
+    limits: LimitSettings,
+    memory: Memory,
     drops: Drops,
     client_ids: ClientIds,
     tracer: Tracer,
@@ -49,12 +51,15 @@ pub struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(name: RouterName, host: Arc<dyn Host>) -> Self {
+    pub(crate) fn new(name: RouterName, limits: LimitSettings, host: Arc<dyn Host>) -> Self {
+        let bus = Bus::default();
         Self::within(Arc::new(Router {
             name,
             epoch: host.new_epoch(),
             host,
-            bus: Bus::default(),
+            limits,
+            memory: Memory::new(limits.memory, bus.clone()),
+            bus,
             drops: Drops::default(),
             client_ids: ClientIds::default(),
             tracer: Tracer::default(),
@@ -88,6 +93,14 @@ impl Context {
 
     pub fn bus(&self) -> &Bus {
         &self.router.bus
+    }
+
+    pub fn limits(&self) -> &LimitSettings {
+        &self.router.limits
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.router.memory
     }
 
     pub fn drops(&self) -> &Drops {

@@ -29,8 +29,10 @@ impl Kernel {
         swiftlets: Vec<Box<dyn Swiftlet>>,
         settings: &Settings,
     ) -> Result<Self, KernelError> {
-        let mut kernel =
-            Self { context: Context::new(settings.router.name.clone(), host), started: Vec::new() };
+        let mut kernel = Self {
+            context: Context::new(settings.router.name.clone(), settings.section(), host),
+            started: Vec::new(),
+        };
         kernel.context.tls().set(settings.section());
         for mut swiftlet in start_order(swiftlets)? {
             let context = kernel.context.for_swiftlet();

@@ -3,7 +3,7 @@
 use apus_amqp::codec::{Decoder, Item};
 
 use crate::properties::decode_time;
-use crate::section::{MESSAGE_ANNOTATIONS, PROPERTIES, Section, Sections};
+use crate::section::{DATA, MESSAGE_ANNOTATIONS, PROPERTIES, Section, Sections};
 use crate::{Message, Timestamp};
 
 const UUID_FORMAT_CODE: u8 = 0x98;
@@ -21,6 +21,13 @@ pub struct Handling<'a> {
 }
 
 impl Message {
+    /// The bytes before the body: annotations, properties and application properties.
+    pub fn header_size(&self) -> u64 {
+        let headers =
+            Sections::of(&self.sections).map_while(Result::ok).take_while(|section| section.code < DATA);
+        headers.last().map_or(0, |section| section.range.end as u64)
+    }
+
     /// Allocates nothing and reads no further than the properties. What is malformed counts as absent.
     pub fn handling(&self) -> Handling<'_> {
         let mut handling = Handling::default();

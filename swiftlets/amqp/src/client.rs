@@ -7,8 +7,8 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Instant;
 
 use apus_amqp::{Attach, Connection, Credentials, Error, Event, LinkId, Open, Receipt, Value, condition};
-use apus_kernel::ClientId;
 use apus_kernel::services::{Destinations, Identity, Position, StoreError, TemporaryDestination};
+use apus_kernel::{Charge, ClientId};
 use apus_message::{Message, Timestamp};
 
 use crate::Shared;
@@ -55,6 +55,8 @@ pub struct Client {
     pub has_hung_up: bool,
     pub errand: Option<Errand>,
     pub farewells: VecDeque<Farewell>,
+    /// Its unfinished messages, and those that the send path has not taken yet.
+    memory: Charge,
 }
 
 impl Client {
@@ -82,6 +84,7 @@ impl Client {
             has_hung_up: false,
             errand: None,
             farewells: VecDeque::new(),
+            memory: shared.context.memory().hold(),
             shared,
         }
     }
@@ -95,14 +98,20 @@ impl Client {
     /// Acts on the frames in `input`, and leaves those that must wait. Call `poll` afterwards.
     pub fn read(&mut self, cx: &mut Context<'_>, input: &mut &[u8]) {
         let now = Timestamp::now();
+        self.engine.allow_unfinished(self.memory.allowance().saturating_sub(self.inlets.waiting_bytes()));
         loop {
             let event =
                 if self.is_paused() { self.engine.read(&mut &[][..]) } else { self.engine.read(input) };
+            self.count_memory();
             let Some(event) = event else { break };
             self.on_event(cx, event, now);
         }
         self.outlets.settle_run(&mut self.engine, &mut self.ledger);
         self.count_sessions();
+    }
+
+    fn count_memory(&mut self) {
+        self.memory.set(self.engine.unfinished_bytes() + self.inlets.waiting_bytes());
     }
 
     /// Moves messages and answers along, and says whether there may be more to do at once.
@@ -118,6 +127,7 @@ impl Client {
     fn try_poll(&mut self, cx: &mut Context<'_>) -> Result<bool, StoreError> {
         let was_paused = self.is_paused();
         self.inlets.poll(cx, &self.coordinators, &mut self.engine, &mut self.ledger);
+        self.count_memory();
         _ = self.poll_errand(cx)?;
         _ = self.ledger.poll_owed(cx, &mut self.engine, &*self.shared.store)?;
         let mut progress = false;
@@ -274,7 +284,12 @@ impl Client {
         receipt: Option<Receipt>,
         message: Result<Message, Error>,
     ) {
-        let arrival = message.map(|message| Arrival { link, receipt, message });
+        let arrival = message.and_then(|message| {
+            if self.inlets.holds_back(link) {
+                self.memory.try_set(self.memory.bytes() + message.size()).map_err(refused)?;
+            }
+            Ok(Arrival { link, receipt, message })
+        });
         if let Err(error) =
             arrival.and_then(|arrival| self.inlets.push(cx, arrival, &mut self.engine, &mut self.ledger))
         {
@@ -293,8 +308,11 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        // The last write may have completed messages that were sent settled.
-        self.read(&mut Context::from_waker(Waker::noop()), &mut &[][..]);
+        // The last write may have completed messages that were sent settled. After a panic the engine
+        // is not to be trusted, and a second one here would end the process.
+        if !std::thread::panicking() {
+            self.read(&mut Context::from_waker(Waker::noop()), &mut &[][..]);
+        }
         self.errand = None;
         self.transactions.remove(|_| true, &mut self.engine);
         self.outlets.remove(|_| true, false, &mut self.engine, &mut self.ledger);

@@ -97,6 +97,20 @@ impl Inlets {
         self.stalled_bytes > 0
     }
 
+    pub fn waiting_bytes(&self) -> u64 {
+        self.held_back_bytes + self.stalled_bytes
+    }
+
+    /// Whether the link's messages wait for a full queue.
+    pub fn holds_back(&self, link: LinkId) -> bool {
+        self.held_back_bytes > 0
+            && self
+                .links
+                .get(&link)
+                .and_then(|inlet| inlet.pipe.as_ref())
+                .is_some_and(|pipe| pipe.blocked_by.is_some())
+    }
+
     pub fn takes_more(&self) -> bool {
         self.stalled_bytes < MAX_STALLED_BYTES
     }

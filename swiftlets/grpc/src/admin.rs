@@ -9,19 +9,21 @@ use apus_kernel::{Context, DropReason, Space};
 use apus_message::{Address, RouterName};
 use apus_proto::admin::admin_server::Admin;
 use apus_proto::admin::{
-    Bridge, BrowseOutboxRequest, BrowseOutboxResponse, ClearOutboxResponse, Connector, DropCount,
-    ForgetRouterRequest, ForgetRouterResponse, Lane, ListBridgesRequest, ListBridgesResponse,
-    ListConnectorsRequest, ListConnectorsResponse, ListDropsRequest, ListDropsResponse, ListInterestRequest,
-    ListInterestResponse, ListLanesRequest, ListLanesResponse, ListLinksRequest, ListLinksResponse,
-    ListNamesRequest, ListNamesResponse, ListParkedRequest, ListParkedResponse, ListQueuesRequest,
-    ListQueuesResponse, ListReplicationsRequest, ListReplicationsResponse, ListRoutersRequest,
-    ListRoutersResponse, ListSubscriptionsRequest, ListSubscriptionsResponse, ListTracesRequest,
-    ListTracesResponse, PurgeOutboxRequest, Queue, RedirectOutboxRequest, RelocateQueueRequest,
-    RelocateQueueResponse, Replication, Router, SetTraceRequest, SetTraceResponse, Trace,
+    BackupRequest, BackupResponse, Bridge, BrowseOutboxRequest, BrowseOutboxResponse, ClearOutboxResponse,
+    Connector, DropCount, ForgetRouterRequest, ForgetRouterResponse, Lane, ListBridgesRequest,
+    ListBridgesResponse, ListConnectorsRequest, ListConnectorsResponse, ListDropsRequest, ListDropsResponse,
+    ListInterestRequest, ListInterestResponse, ListLanesRequest, ListLanesResponse, ListLinksRequest,
+    ListLinksResponse, ListNamesRequest, ListNamesResponse, ListParkedRequest, ListParkedResponse,
+    ListQueuesRequest, ListQueuesResponse, ListReplicationsRequest, ListReplicationsResponse,
+    ListRoutersRequest, ListRoutersResponse, ListSubscriptionsRequest, ListSubscriptionsResponse,
+    ListTracesRequest, ListTracesResponse, PurgeOutboxRequest, Queue, RedirectOutboxRequest,
+    RelocateQueueRequest, RelocateQueueResponse, Replication, Router, SetTraceRequest, SetTraceResponse,
+    Trace,
 };
 use futures_util::stream::{self, StreamExt};
 use tonic::{Request, Response, Status};
 
+use crate::backup::Backups;
 use crate::caller::Caller;
 use crate::responses::ResponseStream;
 use crate::{federation, names, outboxes, status};
@@ -31,6 +33,7 @@ type Reply<T> = Result<Response<T>, Status>;
 pub struct AdminApi {
     context: Context,
     bridges: Arc<dyn BridgeReports>,
+    backups: Backups,
     naming: Arc<dyn Naming>,
     queues: Arc<dyn Queues>,
     relocation: Arc<dyn Relocation>,
@@ -45,6 +48,7 @@ impl AdminApi {
         Self {
             context: context.clone(),
             bridges: context.service(),
+            backups: Backups::new(context),
             naming: context.service(),
             queues: context.service(),
             relocation: context.service(),
@@ -58,6 +62,7 @@ impl AdminApi {
 
 #[tonic::async_trait]
 impl Admin for AdminApi {
+    type BackupStream = ResponseStream<BackupResponse>;
     type ListNamesStream = ResponseStream<ListNamesResponse>;
 
     async fn list_queues(&self, call: Request<ListQueuesRequest>) -> Reply<ListQueuesResponse> {
@@ -224,6 +229,11 @@ impl Admin for AdminApi {
             fetched: bridge.fetched,
         });
         Ok(Response::new(ListBridgesResponse { bridges: bridges.collect() }))
+    }
+
+    async fn backup(&self, call: Request<BackupRequest>) -> Reply<Self::BackupStream> {
+        Caller::audited(&call);
+        self.backups.begin().map(Response::new)
     }
 
     async fn list_traces(&self, _: Request<ListTracesRequest>) -> Reply<ListTracesResponse> {

@@ -15,7 +15,7 @@ use crate::status;
 /// The client at the other end of a connection. Each of its calls carries this as an extension.
 #[derive(Clone)]
 pub struct Caller {
-    context: Context,
+    pub context: Context,
     pub peer: SocketAddr,
     pub client_ids: ConnectionIds,
     pub principal: Principal,

@@ -22,6 +22,7 @@ use tonic::service::Routes;
 
 use crate::caller::Caller;
 use crate::gate::Gate;
+use crate::metered::Metered;
 use crate::{GrpcSettings, status};
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
@@ -152,6 +153,7 @@ async fn dispatch(
         Ok(None) => None,
         Err(refusal) => return Ok(status::refused(refusal).into_http()),
     };
+    let body = Metered::new(body, caller.context.memory());
     head.extensions.insert(caller);
     let response = services.call(Request::from_parts(head, body)).await?;
     // The place is held for as long as the responses go on.

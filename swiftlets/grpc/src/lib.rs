@@ -1,6 +1,7 @@
 //! The gRPC listener: turns the client and admin APIs into kernel calls, and no more.
 
 mod admin;
+mod backup;
 mod browse;
 mod caller;
 mod client_ids;
@@ -12,6 +13,7 @@ mod gate;
 mod lookup;
 mod mapping;
 mod messaging;
+mod metered;
 mod names;
 mod outboxes;
 mod request;

@@ -62,7 +62,12 @@ pub(crate) fn offer(id: QueueId, through: Position) -> Change {
 }
 
 pub(crate) fn recover(store: &dyn Store) -> Result<Vec<Recovered>, BoxError> {
-    let offers: BTreeMap<_, _> = store.records(OFFERS).into_iter().collect();
+    decode(|prefix| store.records(prefix))
+}
+
+/// `records` is like `Store::records`.
+pub(crate) fn decode(records: impl Fn(&str) -> Vec<(String, Bytes)>) -> Result<Vec<Recovered>, BoxError> {
+    let offers: BTreeMap<_, _> = records(OFFERS).into_iter().collect();
     let recover = |(key, value): (String, Bytes)| {
         let Definition { name, is_lane, configured, subscription, is_outbox } = Definition::decode(value)?;
         Ok(Recovered {
@@ -77,5 +82,5 @@ pub(crate) fn recover(store: &dyn Store) -> Result<Vec<Recovered>, BoxError> {
             offered: Position(offers.get(&key).cloned().map_or(Ok(0), u64::decode)?),
         })
     };
-    store.records(DEFINITIONS).into_iter().map(recover).collect()
+    records(DEFINITIONS).into_iter().map(recover).collect()
 }

@@ -18,6 +18,8 @@ use crate::sender::QueueSender;
 use crate::state::{Doomed, Purpose};
 
 const READ_BYTES: u64 = 1 << 20;
+/// While the queues have used up their part of the memory.
+const FRUGAL_READ_BYTES: u64 = 32 << 10;
 /// A failed read may be for want of descriptors, and a refused move for want of disk: both can pass.
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
 /// Deadlines are wall-clock times, and that clock can be set.
@@ -33,9 +35,12 @@ pub(crate) async fn read<T: Send + 'static>(
     digest: impl FnOnce(Vec<StoredMessage>) -> T + Clone + Send + 'static,
 ) -> Option<T> {
     queue.store.synced(as_of).await.ok()?;
+    // Counted ahead, or many queues that begin to read at once would all find room.
+    let mut charge = queue.context.memory().cache();
+    let max_bytes = if charge.memory().is_cache_full() { FRUGAL_READ_BYTES } else { READ_BYTES };
+    charge.set(max_bytes);
     loop {
-        let read =
-            Read { queue: queue.id, priority, numbers: numbers.clone(), max_bytes: READ_BYTES, expired_by };
+        let read = Read { queue: queue.id, priority, numbers: numbers.clone(), max_bytes, expired_by };
         let (context, queue, digest) = (&queue.context, queue.clone(), digest.clone());
         let attempt = context.blocking(move || {
             let label = queue.label();

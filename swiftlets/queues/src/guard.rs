@@ -51,7 +51,7 @@ impl Destinations for Guard {
     }
 
     fn transaction(&self, client_id: Option<&str>) -> Box<dyn Transaction> {
-        Box::new(LocalTransaction::new(self.clone(), Errand::Send, client_id))
+        self.manager.ages.limit(LocalTransaction::new(self.clone(), Errand::Send, client_id))
     }
 
     fn consumer(&self, address: &Address, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {

@@ -1,6 +1,7 @@
 //! The queue manager, and the one send path: resolve the address, expand it to a set of queues,
 //! reserve room in all of them, commit once.
 
+mod aging;
 mod browser;
 mod catalog;
 mod chores;
@@ -9,6 +10,7 @@ mod consumer;
 mod duplicates;
 mod guard;
 mod manager;
+pub mod offline;
 mod policy;
 mod publish;
 mod queue;
@@ -58,8 +60,9 @@ impl Swiftlet for QueuesSwiftlet {
         Ok(())
     }
 
-    fn open(&mut self, _context: &Context) {
+    fn open(&mut self, context: &Context) {
         if let Some(manager) = &self.manager {
+            context.spawn(manager.ages.clone().watch(context.limits().transaction_age));
             manager.apply_policies();
             manager.resume_moves();
         }

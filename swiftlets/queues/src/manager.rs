@@ -14,6 +14,7 @@ use dashmap::DashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
+use crate::aging::Ages;
 use crate::catalog;
 use crate::duplicates::{self, Duplicates};
 use crate::queue::{Locked, Queue, Role};
@@ -52,6 +53,7 @@ pub(crate) struct Manager {
     /// The settings that queues have brought from other routers. The configuration goes before them.
     pub adopted: RwLock<BTreeMap<QueueName, QueueSettings>>,
     pub departures: Departures,
+    pub ages: Ages,
     /// The queues that the configuration has made. Its lock also keeps two callers from making one name.
     configured: Mutex<BTreeSet<QueueName>>,
     last_id: AtomicU64,
@@ -71,6 +73,7 @@ impl Manager {
             forwards,
             adopted: RwLock::new(adopted),
             departures: Departures::default(),
+            ages: Ages::default(),
             this: this.clone(),
             context: context.clone(),
             store,
@@ -252,7 +255,13 @@ impl Manager {
             context: self.context.clone(),
             store: self.store.clone(),
             manager: self.this.clone(),
-            locked: Mutex::new(Locked { state, paging: false, burying: false, alarm: None }),
+            locked: Mutex::new(Locked {
+                state,
+                paging: false,
+                burying: false,
+                alarm: None,
+                cached: self.context.memory().cache(),
+            }),
             alarm_changed: Notify::new(),
         });
         self.by_id.insert(id, queue.clone());

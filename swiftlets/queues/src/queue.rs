@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use apus_kernel::services::{Position, QueueId, SlowSubscriber, Store};
-use apus_kernel::{Context, Space};
+use apus_kernel::{Charge, Context, Space};
 use apus_message::{QueueName, Timestamp};
 use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
@@ -36,6 +36,7 @@ pub(crate) struct Locked {
     pub burying: bool,
     /// When the clock's task will next look, if it is running.
     pub alarm: Option<Timestamp>,
+    pub cached: Charge,
 }
 
 pub(crate) struct Queue {
@@ -79,7 +80,10 @@ impl Queue {
 
     /// Ends a step. Commits are made under the lock, so that the journal sees them in the queue's order.
     pub fn finish(self: &Arc<Self>, mut locked: MutexGuard<'_, Locked>, mut effects: Effects) -> Position {
+        locked.state.set_frugal(self.context.memory().is_cache_full());
         locked.state.dispatch(&mut effects);
+        let memory = locked.state.memory();
+        locked.cached.set(memory);
         let Effects { mut changes, offer, wakes, drops, fell_behind, .. } = effects;
         changes.extend(offer.map(|through| catalog::offer(self.id, through)));
         let position = if changes.is_empty() { Position(0) } else { self.store.commit(changes) };

@@ -51,6 +51,18 @@ pub(crate) fn size_limit(route: &Route, max_size: Size) -> (u64, impl Fn(u64) ->
     (smallest.map_or(max_size, |(limit, _)| limit).0, refusal)
 }
 
+pub(crate) fn check_headers(manager: &Manager, message: &Message) -> Result<(), Refusal> {
+    let limit = manager.context.limits().header_size;
+    // Most messages are too small to need a look.
+    match (message.size() > limit.0).then(|| message.header_size()).filter(|size| *size > limit.0) {
+        Some(size) => Err(Refusal::LimitReached(format!(
+            "a message's properties and annotations take {size} bytes, more than `limits.header-size` ({limit}); \
+             move data into its body"
+        ))),
+        None => Ok(()),
+    }
+}
+
 impl QueueSender {
     /// Fails if a send would be refused whatever the message.
     pub fn new(
@@ -101,12 +113,16 @@ impl QueueSender {
         if let Some((_, refusal)) = limit.filter(|_| bytes > max_size) {
             return Err(refusal(bytes));
         }
+        let check_headers =
+            |message: &Message| self.max_size.map_or(Ok(()), |_| check_headers(&self.manager, message));
+        check_headers(&batch[0])?;
         route.check_copies(&batch[0])?;
         let joins = |message: &&Message| {
             bytes += message.size();
             message.envelope.persistent == self.persistent
                 && message.size() <= max_size
                 && bytes <= MAX_RUN_BYTES
+                && check_headers(message).is_ok()
                 && route.check_copies(message).is_ok()
         };
         Ok(1 + batch.iter().take(MAX_RUN_MESSAGES).skip(1).take_while(joins).count())

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use apus_kernel::Size;
 use apus_kernel::services::{
     Change, Commit, Held, Origin, Outcome, Position, Principal, Refusal, StagedBody, StoreError, Transaction,
 };
+use apus_kernel::{Charge, Size};
 use apus_message::{Address, Message};
 
 use crate::commit::{Extent, Obstacle, Plan};
@@ -17,7 +17,8 @@ use crate::guard::Guard;
 use crate::manager::Manager;
 use crate::publish::publication;
 use crate::route::{Errand, Routes};
-use crate::sender::size_limit;
+use crate::sender::{check_headers, size_limit};
+use crate::state::cost;
 
 /// Sends and settlements together.
 const MAX_OPERATIONS: usize = 100_000;
@@ -45,6 +46,8 @@ pub(crate) struct LocalTransaction {
     records: Commit,
     operations: usize,
     bytes: u64,
+    /// For its sends. Acknowledgements are free, so that consumers can always drain.
+    memory: Charge,
     refusal: Option<Refusal>,
 }
 
@@ -53,6 +56,7 @@ impl LocalTransaction {
         let (destinations, routes, sends, settlements, remote, operations, bytes, refusal) =
             Default::default();
         Self {
+            memory: manager.context.memory().hold(),
             manager,
             principal,
             errand,
@@ -100,6 +104,13 @@ impl LocalTransaction {
         }
         route.check_copies(&message)?;
         self.grow(1, message.size())?;
+        let memory = self.memory.bytes() + cost(message.size());
+        if self.errand == Errand::Move {
+            self.memory.set(memory);
+        } else {
+            check_headers(&self.manager, &message)?;
+            self.memory.try_set(memory)?;
+        }
         self.sends.push(PendingSend { destination, staged: self.manager.store.stage(&message), message });
         Ok(())
     }
@@ -107,6 +118,18 @@ impl LocalTransaction {
     fn fail(&mut self, refusal: &Refusal) {
         self.refusal.get_or_insert_with(|| refusal.clone());
         self.sends = Vec::new();
+        self.memory.set(0);
+    }
+
+    /// Rolls back ahead of the client, whose commit then fails.
+    pub fn give_up(&mut self, refusal: &Refusal) {
+        self.fail(refusal);
+        self.abandon_deliveries();
+    }
+
+    fn abandon_deliveries(&mut self) {
+        self.settlements.drain(..).for_each(|(held, _)| Box::new(held).abandon());
+        self.remote.drain(..).for_each(|(held, _)| held.abandon());
     }
 }
 
@@ -148,9 +171,8 @@ impl Transaction for LocalTransaction {
         self.records.push(record);
     }
 
-    fn abandon(self: Box<Self>) {
-        self.settlements.into_iter().for_each(|(held, _)| Box::new(held).abandon());
-        self.remote.into_iter().for_each(|(held, _)| held.abandon());
+    fn abandon(mut self: Box<Self>) {
+        self.abandon_deliveries();
     }
 
     fn poll_commit(&mut self, cx: &mut Context<'_>) -> Poll<Result<Position, Refusal>> {
@@ -182,6 +204,7 @@ impl Transaction for LocalTransaction {
             match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut add_records) {
                 Ok(accepted) => {
                     self.sends = Vec::new();
+                    self.memory.set(0);
                     self.remote
                         .drain(..)
                         .for_each(|(held, outcome)| held.settle_after(accepted.confirm_at, outcome));

@@ -25,6 +25,7 @@ use apus_kernel::services::{Access, Queues, Relocation, Routes, Store};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
+pub use crate::lane::offline;
 pub use crate::lane::{OutboxLimits, OutboxSettings, ParkingSettings};
 pub use crate::link::{Connection, Transport};
 use crate::service::Routing;

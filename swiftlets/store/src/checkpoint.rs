@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
+use crate::backup::Snapshots;
 use crate::compaction::{Budget, Compaction};
 use crate::error::Result;
 use crate::index::Index;
@@ -28,6 +29,7 @@ pub(crate) struct Checkpointer {
     /// How many segments there were when it was planned.
     segments_before: Option<usize>,
     was_full: bool,
+    pub snapshots: Snapshots,
 }
 
 /// The old segments: those that nothing refers to, and the live bytes of the others.
@@ -39,7 +41,14 @@ struct Survey {
 impl Checkpointer {
     /// The first checkpoint is due at once. `bytes` is the size of the one that was recovered.
     pub fn new(bytes: u64) -> Self {
-        Self { due_at: 0, bytes, compaction: None, segments_before: None, was_full: false }
+        Self {
+            due_at: 0,
+            bytes,
+            compaction: None,
+            segments_before: None,
+            was_full: false,
+            snapshots: Snapshots::default(),
+        }
     }
 
     /// What the reserve needs on top of its minimum, for an index of this size.
@@ -103,6 +112,7 @@ impl Checkpointer {
             // Reads that began before this checkpoint may still be in those segments; later ones cannot.
             drop(journal.segments_in_use.write());
         }
+        survey.unused.iter().for_each(|&segment| self.snapshots.revoke(segment));
         survey.unused.iter().try_for_each(|&segment| log.segments.retire(segment))?;
         // A compaction that has gained nothing is not followed by another, or that might never end.
         let finished = self.segments_before.take_if(|_| self.compaction.is_none());
@@ -121,6 +131,8 @@ impl Checkpointer {
         for segment in staging.pinned_segments() {
             live_bytes.remove(&segment);
         }
+        // On a full disk, draining goes before backups.
+        live_bytes.retain(|&segment, _| self.was_full || !self.snapshots.needs(segment));
         for usage in index.pages().flat_map(|(_, page)| page.usage()) {
             live_bytes.entry(usage.segment).and_modify(|bytes| *bytes += usage.bytes);
         }

@@ -4,7 +4,9 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use crate::descriptors::{Descriptors, Loan};
 use crate::error::{JournalError, Result};
 
 /// One flat directory. Creating, renaming and removing are durable only after `sync`.
@@ -34,12 +36,12 @@ pub(crate) trait DiskFile: Send {
     }
 }
 
-fn at<T>(path: &Path, result: io::Result<T>) -> Result<T> {
+pub(crate) fn at<T>(path: &Path, result: io::Result<T>) -> Result<T> {
     result.map_err(|cause| JournalError::Io { path: path.into(), cause })
 }
 
 /// `journal` in the data directory.
-pub(crate) struct Directory(PathBuf);
+pub(crate) struct Directory(PathBuf, Arc<Descriptors>);
 
 impl Directory {
     /// Makes the directory if need be. It is this process's alone until the returned file is closed.
@@ -49,11 +51,11 @@ impl Directory {
         at(&path, fs::DirBuilder::new().recursive(true).mode(0o700).create(&path))?;
         // A new directory survives a power cut only once its parent is synced.
         for parent in path.ancestors().skip(1).take(missing) {
-            Self(parent.into()).sync()?;
+            at(parent, File::open(parent).and_then(|directory| directory.sync_all()))?;
         }
         let lock = at(&path, File::open(&path))?;
         match lock.try_lock() {
-            Ok(()) => Ok((Self(path), lock)),
+            Ok(()) => Ok((Self(path.clone(), at(&path, Descriptors::reserve(&path))?), lock)),
             Err(TryLockError::WouldBlock) => Err(JournalError::Locked(data_dir.into())),
             Err(TryLockError::Error(cause)) => Err(JournalError::Io { path, cause }),
         }
@@ -61,8 +63,9 @@ impl Directory {
 
     fn open_with(&self, name: &str, options: &mut OpenOptions) -> Result<Box<dyn DiskFile>> {
         let path = self.path(name);
-        let file = at(&path, options.read(true).write(true).open(&path))?;
-        Ok(Box::new(OpenFile { file, path }))
+        options.read(true).write(true);
+        let (file, _loan) = at(&path, self.1.open(|| options.open(&path)))?;
+        Ok(Box::new(OpenFile { file, _loan, path }))
     }
 }
 
@@ -93,12 +96,13 @@ impl Disk for Directory {
     }
 
     fn sync(&self) -> Result<()> {
-        at(&self.0, File::open(&self.0).and_then(|directory| directory.sync_all()))
+        at(&self.0, self.1.directory.sync_all())
     }
 }
 
 struct OpenFile {
     file: File,
+    _loan: Loan,
     path: PathBuf,
 }
 

@@ -9,12 +9,16 @@ pub(crate) enum JournalError {
     Io { path: PathBuf, cause: io::Error },
     #[error(
         "{} is damaged at offset {offset}: {what}; nothing was deleted. Restore the file from a copy, \
-         or move the data directory aside to start empty",
+         or copy what is whole with `apus store salvage`",
         path.display()
     )]
     Damaged { path: PathBuf, offset: u32, what: &'static str },
     #[error("the data directory {} is in use by another router; stop it or change `data-dir`", .0.display())]
     Locked(PathBuf),
+    #[error("a router is running in {}; stop it, or examine a copy from `apus backup`", .0.display())]
+    Running(PathBuf),
+    #[error("{} holds no `journal`; name a router's `data-dir`, or a backup", .0.display())]
+    NoJournal(PathBuf),
     #[error("its writer has panicked")]
     Panicked,
     #[error(

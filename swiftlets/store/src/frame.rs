@@ -7,7 +7,7 @@ use bytes::{Buf, BufMut};
 use crate::identity::Salt;
 
 pub(crate) const HEADER_BYTES: usize = 32;
-const MAGIC: &[u8; 3] = b"APJ";
+pub(crate) const MAGIC: &[u8; 3] = b"APJ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Location {
@@ -51,17 +51,22 @@ impl Header {
         header
     }
 
-    fn decode(segment: &[u8], salt: Salt, at: Location) -> Option<Self> {
+    pub fn decode(segment: &[u8], salt: Salt, at: Location) -> Option<Self> {
         let header = segment.get(at.offset as usize..)?.get(..HEADER_BYTES)?;
         let (fields, mut crc) = header.split_at(HEADER_BYTES - 4);
-        let mut rest = fields.strip_prefix(MAGIC)?;
-        (crc.get_u32_le() == header_crc(fields, salt, at)).then(|| Self {
+        let is_sound = fields.starts_with(MAGIC) && crc.get_u32_le() == header_crc(fields, salt, at);
+        is_sound.then(|| Self::unchecked(header))
+    }
+
+    pub fn unchecked(header: &[u8]) -> Self {
+        let mut rest = &header[MAGIC.len()..];
+        Self {
             ends_segment: rest.get_u8() != 0,
             blob_bytes: rest.get_u32_le(),
             record_bytes: rest.get_u32_le(),
             synced: Location { segment: rest.get_u64_le(), offset: rest.get_u32_le() },
             payload_crc: rest.get_u32_le(),
-        })
+        }
     }
 }
 

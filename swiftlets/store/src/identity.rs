@@ -14,16 +14,34 @@ pub(crate) const DRAFT: &str = "identity.new";
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Salt(pub u64);
 
+impl Salt {
+    pub fn random() -> Self {
+        Self(uuid::Uuid::new_v4().as_u64_pair().1)
+    }
+}
+
 pub(crate) fn write_draft(disk: &dyn Disk, router: &RouterName) -> Result<Salt> {
-    let salt = uuid::Uuid::new_v4().as_u64_pair().1;
-    let file = disk.create(DRAFT)?;
+    let salt = Salt::random();
+    write(disk, DRAFT, router.as_str(), salt).map(|()| salt)
+}
+
+pub(crate) fn write(disk: &dyn Disk, name: &str, router: &str, Salt(salt): Salt) -> Result<()> {
+    let file = disk.create(name)?;
     file.write_at(format!("format {FORMAT}\nrouter {router}\nsalt {salt}\n").as_bytes(), 0)?;
     file.sync()?;
-    disk.sync()?;
-    Ok(Salt(salt))
+    disk.sync()
 }
 
 pub(crate) fn read(disk: &dyn Disk, router: &RouterName) -> Result<Salt> {
+    let (owner, salt) = read_any(disk)?;
+    if owner != router.as_str() {
+        return Err(JournalError::OtherRouter { path: disk.path(FILE), owner, router: router.to_string() });
+    }
+    Ok(salt)
+}
+
+/// Also returns the router's name.
+pub(crate) fn read_any(disk: &dyn Disk) -> Result<(String, Salt)> {
     let bytes = disk.open(FILE)?.read_all()?;
     let (text, path) = (String::from_utf8_lossy(&bytes), disk.path(FILE));
     let field = |key| text.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
@@ -34,8 +52,6 @@ pub(crate) fn read(disk: &dyn Disk, router: &RouterName) -> Result<Salt> {
         return Err(JournalError::Format { path, found, supported: FORMAT });
     }
     let owner = field("router ").ok_or_else(damaged)?;
-    if owner != router.as_str() {
-        return Err(JournalError::OtherRouter { path, owner: owner.into(), router: router.to_string() });
-    }
-    field("salt ").and_then(|salt| salt.parse().ok()).map(Salt).ok_or_else(damaged)
+    let salt = field("salt ").and_then(|salt| salt.parse().ok()).ok_or_else(damaged)?;
+    Ok((owner.into(), Salt(salt)))
 }

@@ -6,13 +6,14 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use apus_kernel::services::{
-    Change, Commit, Position, QueueId, Read, ReadError, StagedBody, Store, StoreError, StoredMessage,
+    Backup, Change, Commit, Position, QueueId, Read, ReadError, StagedBody, Store, StoreError, StoredMessage,
     StoredQueue,
 };
 use apus_message::{Message, Timestamp};
 use bytes::Bytes;
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 
+use crate::backup;
 use crate::disk::Disk;
 use crate::index::Index;
 use crate::reader;
@@ -27,7 +28,14 @@ const BACKLOG_SLICES: usize = 4;
 pub(crate) struct Work {
     pub changes: Vec<(Position, Change)>,
     pub bodies: Vec<Weak<Staged>>,
+    pub backups: Vec<backup::Request>,
     body_bytes: usize,
+}
+
+impl Work {
+    fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.bodies.is_empty() && self.backups.is_empty()
+    }
 }
 
 #[derive(Default)]
@@ -88,7 +96,7 @@ impl Journal {
     /// Blocks until there is work or `patience` runs out. False if there is none and it is closing.
     pub fn wait_for_work(&self, patience: Option<Duration>) -> bool {
         let mut inbox = self.inbox.lock();
-        if inbox.work.changes.is_empty() && inbox.work.bodies.is_empty() {
+        if inbox.work.is_empty() {
             match patience {
                 _ if inbox.closing => return false,
                 Some(patience) => drop(self.work_arrived.wait_for(&mut inbox, patience)),
@@ -102,7 +110,7 @@ impl Journal {
     #[cfg(any(test, feature = "simulation"))]
     pub fn poll_work(&self, cx: &mut Context<'_>) -> Poll<()> {
         let mut inbox = self.inbox.lock();
-        if inbox.work.changes.is_empty() && inbox.work.bodies.is_empty() {
+        if inbox.work.is_empty() {
             inbox.writer = Some(cx.waker().clone());
             return Poll::Pending;
         }
@@ -228,6 +236,16 @@ impl Store for Journal {
     fn read(&self, read: &Read) -> Result<Vec<StoredMessage>, ReadError> {
         let _in_use = self.segments_in_use.read();
         reader::read(&*self.disk, &self.index, read).map_err(|error| ReadError(error.to_string()))
+    }
+
+    fn backup(&self) -> Box<dyn Backup> {
+        let (request, reader) = backup::Reader::new(self.disk.clone());
+        let mut inbox = self.inbox.lock();
+        if matches!(inbox.refusal, None | Some(StoreError::Full)) {
+            inbox.work.backups.push(request);
+        }
+        self.wake_writer(inbox);
+        Box::new(reader)
     }
 
     fn earliest_expiry(&self, queue: QueueId) -> Option<Timestamp> {

@@ -4,9 +4,11 @@
 //! applies it to the index and publishes the durable position. Recovery applies the same records to
 //! the last checkpoint, so there is one way in which the index changes.
 
+mod backup;
 mod blobs;
 mod checkpoint;
 mod compaction;
+mod descriptors;
 mod disk;
 mod error;
 mod frame;
@@ -14,6 +16,7 @@ mod identity;
 mod index;
 mod journal;
 mod log;
+pub mod offline;
 mod reader;
 mod records;
 mod recovery;
@@ -63,7 +66,8 @@ impl Swiftlet for StoreSwiftlet {
         .await??;
         context.drops().add(DropReason::NonPersistentAtRestart, recovered.discarded);
 
-        let (writer, router) = (recovered.writer, context.clone());
+        let (mut writer, router) = (recovered.writer, context.clone());
+        writer.report_to(context.bus());
         let journal = writer.journal().clone();
         let thread = std::thread::Builder::new().name("journal".into()).spawn(move || {
             if let Err(error) = writer.run() {

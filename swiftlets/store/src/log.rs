@@ -54,6 +54,11 @@ impl Log {
         self.end.segment
     }
 
+    /// Where the next frame goes.
+    pub fn end(&self) -> Location {
+        self.end
+    }
+
     /// The extents can be read once the log is flushed.
     pub fn append_blob(&mut self, blob: &[u8]) -> Result<Vec<Extent>> {
         let pieces = blob.chunks(self.geometry.extent_bytes);

@@ -71,8 +71,9 @@ impl Segments {
     }
 
     /// Makes up the reserve, and says whether the disk had room for it.
-    pub fn restock(&mut self, extra_bytes: u64) -> Result<bool> {
-        self.reserve = LEAST_RESERVE + (extra_bytes / self.segment_bytes()) as usize;
+    pub fn restock(&mut self, least_bytes: u64, extra_bytes: u64) -> Result<bool> {
+        let needed = LEAST_RESERVE + (extra_bytes / self.segment_bytes()) as usize;
+        self.reserve = needed.max(least_bytes.div_ceil(self.segment_bytes()) as usize);
         while self.spares.len() < self.reserve {
             match self.make_spare() {
                 Err(error) if error.is_disk_full() => return Ok(false),

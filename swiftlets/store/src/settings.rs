@@ -9,11 +9,14 @@ pub struct StoreSettings {
     /// The size of each journal file. An idle router keeps three or four.
     #[serde(deserialize_with = "segment_size")]
     pub segment_size: Size,
+    /// Disk space that is set aside for draining a full disk. It is at least two segments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserve: Option<Size>,
 }
 
 impl Default for StoreSettings {
     fn default() -> Self {
-        Self { segment_size: Size::mebibytes(32) }
+        Self { segment_size: Size::mebibytes(32), reserve: None }
     }
 }
 
@@ -37,6 +40,7 @@ pub(crate) struct Geometry {
     pub page_entries: usize,
     /// With more index entries than this in memory, a checkpoint writes them out.
     pub resident_entries: usize,
+    pub reserve_bytes: u64,
 }
 
 impl From<&StoreSettings> for Geometry {
@@ -48,6 +52,7 @@ impl From<&StoreSettings> for Geometry {
             slice_bytes: (segment_bytes as usize / 4).min(1 << 20),
             page_entries: 512,
             resident_entries: 100_000,
+            reserve_bytes: settings.reserve.map_or(0, |reserve| reserve.0),
         }
     }
 }

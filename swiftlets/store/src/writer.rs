@@ -6,6 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
+use apus_kernel::Bus;
+use apus_kernel::facts::Trouble;
 use apus_kernel::services::{Change, Position, StoreError};
 use bytes::Bytes;
 
@@ -22,19 +24,30 @@ use crate::staging::{Staged, Staging};
 /// How often a full disk is tried again, since nothing tells us that an operator has made room.
 pub(crate) const RESTOCK_INTERVAL: Duration = Duration::from_secs(1);
 
+const TROUBLE: &str = "disk";
+const DISK_FULL: &str = "the disk is full: sends are refused until there is room, and consumers carry on";
+
 pub(crate) struct Writer {
     journal: Arc<Journal>,
     log: Log,
     staging: Staging,
     checkpointer: Checkpointer,
     disk_full: bool,
+    bus: Bus,
 }
 
 impl Writer {
     /// `recovered` is the size of the checkpoint that the index comes from, if there is one yet.
     pub fn new(journal: Journal, log: Log, recovered: Option<u64>) -> Result<Self> {
         let (staging, checkpointer) = (Staging::default(), Checkpointer::new(recovered.unwrap_or(0)));
-        let mut writer = Self { journal: Arc::new(journal), log, staging, checkpointer, disk_full: false };
+        let mut writer = Self {
+            journal: Arc::new(journal),
+            log,
+            staging,
+            checkpointer,
+            disk_full: false,
+            bus: Bus::default(),
+        };
         if recovered.is_none() {
             writer.checkpointer.checkpoint(&writer.journal, &mut writer.log, &writer.staging, false)?;
         }
@@ -44,6 +57,19 @@ impl Writer {
 
     pub fn journal(&self) -> &Arc<Journal> {
         &self.journal
+    }
+
+    /// Tells the bus of a full disk, from now on.
+    pub fn report_to(&mut self, bus: &Bus) {
+        self.bus = bus.clone();
+        self.report();
+    }
+
+    fn report(&self) {
+        match self.disk_full {
+            true => self.bus.publish(Trouble { subject: TROUBLE.into(), cause: DISK_FULL.into() }),
+            false => self.bus.retract::<Trouble>(TROUBLE),
+        }
     }
 
     pub fn is_disk_full(&self) -> bool {
@@ -82,6 +108,9 @@ impl Writer {
         let mut busy = !work.changes.is_empty();
         if busy {
             self.commit(work.changes)?;
+        }
+        for request in &work.backups {
+            self.checkpointer.snapshots.take(request, &mut self.log)?;
         }
         if self.disk_full {
             self.staging.give_up();
@@ -161,14 +190,14 @@ impl Writer {
     }
 
     fn restock(&mut self) -> Result<()> {
-        let disk_full = !self.log.segments.restock(self.checkpointer.reserve_bytes())?;
+        let (least, extra) = (self.journal.geometry.reserve_bytes, self.checkpointer.reserve_bytes());
+        let disk_full = !self.log.segments.restock(least, extra)?;
         if disk_full != self.disk_full {
             self.disk_full = disk_full;
             self.journal.set_full(disk_full);
+            self.report();
             if disk_full {
-                tracing::error!(
-                    "the disk is full: sends are refused until there is room, and consumers carry on"
-                );
+                tracing::error!("{DISK_FULL}");
             } else {
                 tracing::info!("the disk has room again");
             }

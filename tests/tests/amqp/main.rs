@@ -5,6 +5,8 @@ mod controller;
 mod independent;
 mod leaving;
 mod lifecycle;
+mod limits;
+mod panics;
 mod peer;
 mod producing;
 mod router;

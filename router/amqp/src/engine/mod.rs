@@ -54,6 +54,7 @@ pub struct Connection {
     /// Messages that were sent settled and are framed, but not yet written.
     presettled: VecDeque<Sent>,
     unfinished_bytes: u64,
+    unfinished_allowance: u64,
 }
 
 impl Connection {
@@ -76,6 +77,7 @@ impl Connection {
             turns: VecDeque::new(),
             presettled: VecDeque::new(),
             unfinished_bytes: 0,
+            unfinished_allowance: u64::MAX,
         }
     }
 

@@ -50,6 +50,16 @@ impl Connection {
         self.dispose(receipt, State { outcome: Some(outcome), transaction: Some(transaction) });
     }
 
+    /// What the messages hold whose last frame has not arrived.
+    pub fn unfinished_bytes(&self) -> u64 {
+        self.unfinished_bytes
+    }
+
+    /// How far `unfinished_bytes` may grow for now, as other connections need memory too.
+    pub fn allow_unfinished(&mut self, bytes: u64) {
+        self.unfinished_allowance = bytes;
+    }
+
     /// Whether a message of this transaction has begun to arrive, and not ended.
     pub fn is_receiving_in(&self, transaction: TransactionId) -> bool {
         let mut unfinished = self.links.values().filter_map(|link| link.incoming.as_ref());
@@ -107,6 +117,12 @@ impl Connection {
             incoming.payload = Err(error);
         }
         if transfer.more {
+            if incoming.payload.is_ok()
+                && others + incoming.held_bytes() + bytes.len() as u64 > self.unfinished_allowance
+            {
+                let problem = "the router is short of memory (`limits.memory`); try again later, or with smaller messages";
+                incoming.payload = Err(Error::new(condition::RESOURCE_LIMIT_EXCEEDED, problem));
+            }
             if let Ok(payload) = &mut incoming.payload {
                 payload.extend_from_slice(bytes);
             }

@@ -1,5 +1,6 @@
 //! One module for each command, and what they share.
 
+pub mod backup;
 pub mod browse;
 pub mod check;
 mod connect;
@@ -20,6 +21,7 @@ pub mod run;
 pub mod send;
 pub mod show;
 mod signals;
+pub mod store;
 pub mod subscription;
 pub mod trace;
 

@@ -13,6 +13,13 @@ pub fn check(keys: &Keys) -> Result<(), Problem> {
         let problem = format!("{} is above the limit of {ceiling}", keys.max_message_size);
         return Err(Problem::at(&["max-message-size"], problem));
     }
+    if keys.limits.memory.0 / 2 < keys.max_message_size.0 {
+        let (memory, message) = (keys.limits.memory, keys.max_message_size);
+        let problem = format!(
+            "{memory} is less than twice `max-message-size` ({message}); raise the one or lower the other"
+        );
+        return Err(Problem::at(&["limits", "memory"], problem));
+    }
     if keys.data_dir.as_os_str().is_empty() {
         return Err(Problem::at(&["data-dir"], "expected the path of a directory, found \"\""));
     }

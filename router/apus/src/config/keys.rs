@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use apus_kernel::{Size, TlsSettings};
+use apus_kernel::{LimitSettings, Size, TlsSettings};
 use apus_message::{QueueName, RouterName};
 use apus_swiftlet_amqp::AmqpSettings;
 use apus_swiftlet_auth::AuthSettings;
@@ -42,6 +42,8 @@ pub struct Keys {
     pub auth: AuthSettings,
     #[serde(default)]
     pub store: StoreSettings,
+    #[serde(default)]
+    pub limits: LimitSettings,
     #[serde(default)]
     pub amqp: AmqpSettings,
     #[serde(default)]

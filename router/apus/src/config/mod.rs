@@ -97,6 +97,7 @@ impl Config {
         .with(Some(self.tls.clone()))
         .with(keys.auth)
         .with(keys.store)
+        .with(keys.limits)
         .with(keys.queues)
         .with(keys.topics)
         .with(keys.routing)

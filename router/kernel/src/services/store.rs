@@ -112,6 +112,18 @@ pub struct StoredQueue {
     pub numbers: RangeInclusive<Position>,
 }
 
+/// The next bytes of a file in the journal's directory. A file's pieces come together and in order.
+pub struct BackupPiece {
+    pub file: String,
+    pub bytes: Bytes,
+}
+
+/// A copy of the journal as of one instant. Until it is dropped, what it has yet to read stays on disk.
+pub trait Backup: Send {
+    /// Blocks on the disk. `None` once the copy is complete.
+    fn next_piece(&mut self) -> Result<Option<BackupPiece>, ReadError>;
+}
+
 pub trait Store: Send + Sync {
     /// Appends a commit without waiting, and returns the position of its last change.
     /// An `Enqueue` without placements takes a number but is not written; a commit of nothing else
@@ -139,6 +151,9 @@ pub trait Store: Send + Sync {
 
     /// Blocks on the disk.
     fn read(&self, read: &Read) -> Result<Vec<StoredMessage>, ReadError>;
+
+    /// Begins a backup that holds every commit so far.
+    fn backup(&self) -> Box<dyn Backup>;
 
     /// When the first of a queue's synced messages expires.
     fn earliest_expiry(&self, queue: QueueId) -> Option<Timestamp>;

@@ -176,6 +176,8 @@ impl Plan {
             effects: Effects::at(now),
         };
         let mut parties: Vec<Party<'_>> = queues.iter().map(|queue| join(queue.locked.lock())).collect();
+        let is_frugal = manager.context.memory().is_cache_full();
+        parties.iter_mut().for_each(|party| party.locked.state.set_frugal(is_frugal));
         if self.places.iter().any(|&(index, _)| parties[index].locked.state.deleted) {
             return Err(Obstacle::Stale);
         }

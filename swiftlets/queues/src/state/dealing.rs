@@ -56,7 +56,7 @@ impl QueueState {
                 view.hungry.pop_front();
                 continue;
             }
-            let number = match view.front(self.window, &self.pool) {
+            let number = match view.front(self.read_ahead, &self.pool) {
                 Front::Ready(number) => number,
                 front => break front == Front::OnDisk,
             };
@@ -89,7 +89,7 @@ impl QueueState {
         };
 
         let view = self.views.get_mut(&id).expect("it is listed");
-        (0..PRIORITIES).for_each(|priority| view.advance(priority, self.window, &self.pool));
+        (0..PRIORITIES).for_each(|priority| view.advance(priority, self.read_ahead, &self.pool));
         view.awaits_disk = awaits_disk;
         if !awaits_disk {
             for id in view.expectant.drain(..) {
@@ -108,6 +108,6 @@ impl QueueState {
         slot.free = true;
         self.grown_since_shedding += cost(slot.size);
         self.timers.note_expiry(slot.terms.expires_at);
-        self.views.values_mut().for_each(|view| view.offer(number, slot, self.window));
+        self.views.values_mut().for_each(|view| view.offer(number, slot, self.read_ahead));
     }
 }

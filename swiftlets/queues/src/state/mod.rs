@@ -40,6 +40,8 @@ pub(crate) use settling::Doomed;
 use timers::Timers;
 use view::View;
 
+const FRUGAL_READ_AHEAD_BYTES: u64 = 32 << 10;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Policy {
     pub limits: Limits,
@@ -85,6 +87,8 @@ pub(crate) struct QueueState {
     pub policy: Policy,
     /// How much memory a view may fill ahead of its consumers.
     window: u64,
+    /// The window, or less while memory is short.
+    read_ahead: u64,
     messages: u64,
     bytes: u64,
     pool: Pool,
@@ -110,8 +114,14 @@ pub(crate) struct QueueState {
 
 impl QueueState {
     pub fn new(id: QueueId, policy: Policy, window: u64, stored: &[StoredQueue], in_doubt: Position) -> Self {
-        let mut state =
-            Self { id: id.0, policy, window, offer: Offer::recovered(in_doubt), ..Self::default() };
+        let mut state = Self {
+            id: id.0,
+            policy,
+            window,
+            read_ahead: window,
+            offer: Offer::recovered(in_doubt),
+            ..Self::default()
+        };
         for stored in stored {
             state.messages += stored.messages;
             state.bytes += stored.bytes;
@@ -131,6 +141,15 @@ impl QueueState {
         }
         self.seats.values_mut().for_each(|seat| seat.in_turn = false);
         Vec::from_iter(self.seats.keys().copied()).into_iter().for_each(|id| self.give_turn(id));
+    }
+
+    /// A frugal queue keeps as little in memory as lets its consumers go on.
+    pub fn set_frugal(&mut self, is_frugal: bool) {
+        self.read_ahead = if is_frugal { self.window.min(FRUGAL_READ_AHEAD_BYTES) } else { self.window };
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.pool.memory
     }
 
     pub fn depth(&self) -> QueueDepth {
@@ -155,8 +174,8 @@ impl QueueState {
         if persistent && self.policy.durable {
             return Storage::Durable;
         }
-        let fits =
-            self.pool.unstored_memory + memory < self.window && self.terms_here(terms).deliver_at.is_none();
+        let fits = self.pool.unstored_memory + memory < self.read_ahead
+            && self.terms_here(terms).deliver_at.is_none();
         if fits && (disk_full || !self.seats.is_empty()) { Storage::Memory } else { Storage::Spilled }
     }
 

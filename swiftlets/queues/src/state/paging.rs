@@ -63,7 +63,7 @@ impl QueueState {
                 .bodies_wanted(priority, &self.pool)
                 .map(|numbers| load(Purpose::Bodies, priority, numbers));
             bodies.or_else(|| {
-                let numbers = view.scan_wanted(priority, self.window, &self.pool)?;
+                let numbers = view.scan_wanted(priority, self.read_ahead, &self.pool)?;
                 Some(load(Purpose::Scan(id, view.selector.clone()), priority, numbers))
             })
         });
@@ -150,7 +150,7 @@ impl QueueState {
 
     /// New messages stay in memory up to this: a window for each view, and one for those still ahead.
     pub(super) fn memory_limit(&self) -> u64 {
-        if self.views.is_empty() { 0 } else { self.window * (self.views.len() as u64 + 1) }
+        if self.views.is_empty() { 0 } else { self.read_ahead * (self.views.len() as u64 + 1) }
     }
 
     /// Leaves to the disk what no view is about to deal. It runs once per window of growth.
@@ -160,7 +160,7 @@ impl QueueState {
             return;
         }
         self.shed_timers();
-        let slack = if self.views.is_empty() { 0 } else { self.window };
+        let slack = if self.views.is_empty() { 0 } else { self.read_ahead };
         if self.grown_since_shedding <= slack {
             return;
         }

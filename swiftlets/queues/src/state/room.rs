@@ -110,7 +110,7 @@ impl QueueState {
             let view = self.views.get_mut(&view).expect("it was just made");
             let mut oldest = None;
             for priority in 0..PRIORITIES {
-                match view.front_of(priority, self.window, &self.pool) {
+                match view.front_of(priority, self.read_ahead, &self.pool) {
                     Front::Ready(number) => {
                         oldest = Some(oldest.map_or(number, |other: Position| other.min(number)))
                     }

@@ -144,7 +144,7 @@ impl QueueState {
     /// Bodies wait on disk once more than a few are queued up, as they are while `dlq` is full.
     pub(super) fn doom_unloaded(&mut self, number: Position, reason: &str) {
         self.pool.slot(number).free = false;
-        if self.pool.memory > 2 * self.window {
+        if self.pool.memory > 2 * self.read_ahead {
             self.pool.unload(number);
         }
         self.doomed.push_back((number, reason.into()));

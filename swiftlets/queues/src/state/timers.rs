@@ -15,6 +15,8 @@ use super::{Effects, QueueState};
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// So many messages in a window's worth of memory; those that are set aside have no bodies there.
 const BYTES_SET_ASIDE: u64 = 64;
+/// Steps read the clock before they get the lock, so time may seem to go back by a little.
+const CLOCK_JITTER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Timers {
@@ -26,6 +28,8 @@ pub(super) struct Timers {
     pub paused_groups: HashMap<u16, Timestamp>,
     next_sweep: Option<Timestamp>,
     last_sweep: Timestamp,
+    /// The latest time that has been seen since the clock was last set back.
+    latest: Timestamp,
     /// For each priority, where the running sweep goes on on disk.
     pub sweep_from: [Option<Position>; PRIORITIES],
 }
@@ -98,8 +102,29 @@ impl QueueState {
         }
     }
 
+    /// Pauses keep their length when the clock is set back. Times that producers have named stand.
+    fn follow_clock(&mut self, now: Timestamp) {
+        let (timers, pool) = (&mut self.timers, &self.pool);
+        if timers.latest <= now.after(CLOCK_JITTER) {
+            timers.latest = timers.latest.max(now);
+            return;
+        }
+        let step = std::mem::replace(&mut timers.latest, now).0 - now.0;
+        let earlier = |time: Timestamp| Timestamp(time.0.saturating_sub(step));
+        for waiting in [&mut timers.delayed, &mut timers.backing_off] {
+            let moved = waiting.iter().map(|&(due, number)| {
+                let named = pool.get(number).and_then(|slot| slot.terms.deliver_at).unwrap_or_default();
+                (earlier(due).max(named.min(due)), number)
+            });
+            *waiting = moved.collect();
+        }
+        timers.paused_groups.values_mut().for_each(|until| *until = earlier(*until));
+        (timers.last_sweep, timers.next_sweep) = (Timestamp(0), timers.next_sweep.map(|_| now));
+    }
+
     pub(super) fn run_timers(&mut self, effects: &mut Effects) {
         let now = effects.now;
+        self.follow_clock(now);
         self.timers.paused_groups.retain(|_, until| *until > now);
         if self.timers.rescan_at.take_if(|at| *at <= now).is_some() {
             self.views.values_mut().for_each(View::rewind);

@@ -7,7 +7,7 @@ use apus_kernel::{BoxError, Epoch};
 use apus_proto::route::Mark;
 use prost::Message;
 
-const RECORDS: &str = "routing/epoch/";
+pub(super) const RECORDS: &str = "routing/epoch/";
 /// Runs that are remembered though none of their messages is left, so that targets hear of their end.
 const FINISHED_RUNS_KEPT: usize = 16;
 

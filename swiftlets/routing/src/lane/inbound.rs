@@ -16,6 +16,7 @@ use tokio::sync::Notify;
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::LaneKey;
+use super::admission::Admission;
 use super::delivery::Deliverer;
 use super::marks::RestingMarks;
 use super::receiving::Receiving;
@@ -30,7 +31,15 @@ struct ActiveLane {
     state: Mutex<Receiving>,
     /// The routers that its latest batch had passed.
     passed: Mutex<Vec<String>>,
+    admission: Mutex<Admission>,
     batch_arrived: Notify,
+}
+
+impl ActiveLane {
+    fn count_memory(&self) {
+        let state = self.state.lock();
+        self.admission.lock().count(&state);
+    }
 }
 
 struct Lanes {
@@ -67,6 +76,7 @@ impl InboundLanes {
             let state = Receiving::new(key.persistent, resting.lanes.remove(&key).unwrap_or_default());
             let lane = Arc::new(ActiveLane {
                 state: Mutex::new(state),
+                admission: Mutex::new(Admission::new(self.network.context.memory())),
                 passed: Mutex::default(),
                 batch_arrived: Notify::new(),
             });
@@ -74,7 +84,12 @@ impl InboundLanes {
             lane
         });
         *lane.passed.lock() = passed;
-        lane.state.lock().receive(batch, |epoch| resting.floor(&key, epoch));
+        let mut state = lane.state.lock();
+        if lane.admission.lock().admits(&state, &batch) {
+            state.receive(batch, |epoch| resting.floor(&key, epoch));
+        } else {
+            key.trace(&self.network.context, format_args!("dropped a batch, as memory is short"));
+        }
         lane.batch_arrived.notify_one();
     }
 
@@ -89,6 +104,7 @@ impl InboundLanes {
         rest_check.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut was_used = true;
         loop {
+            lane.count_memory();
             let awaits_path = !self.send_receipt(&key, &lane);
             tokio::select! {
                 biased;

@@ -3,12 +3,14 @@
 //! The origin keeps a message until the target acknowledges it. The target takes a batch only if it
 //! has the one before, skips what it has already, and commits its mark together with the enqueue.
 
+mod admission;
 mod clearing;
 mod delivery;
 mod doubt;
 mod epochs;
 mod inbound;
 mod marks;
+pub mod offline;
 mod outbound;
 mod outbox;
 mod parking;

@@ -22,6 +22,9 @@ pub(super) struct Receiving {
     progress: Option<Progress>,
     inbox: VecDeque<(Mark, Message)>,
     inbox_cost: u64,
+    /// The whole of the message in `partial`, and the run that is being delivered.
+    partial_cost: u64,
+    run_cost: u64,
     /// The origin's latest attempt that was found to have a hole.
     gap: Option<u64>,
     blocked: Option<String>,
@@ -41,6 +44,8 @@ impl Receiving {
             progress: None,
             inbox: VecDeque::new(),
             inbox_cost: 0,
+            partial_cost: 0,
+            run_cost: 0,
             gap: None,
             blocked: None,
             attempt: 0,
@@ -66,6 +71,25 @@ impl Receiving {
         }
         // New messages are answered when they are stored.
         self.receipt_due |= self.inbox.len() == waiting;
+    }
+
+    /// The memory that it holds. A message that has begun counts in full, so that it can always end.
+    pub fn memory(&self) -> u64 {
+        self.inbox_cost + self.run_cost + self.partial.as_ref().map_or(0, |_| self.partial_cost)
+    }
+
+    /// The most that the batch would add to that.
+    pub fn growth(&self, batch: &Batch) -> u64 {
+        let begins_here = |piece: &&Piece| {
+            let mark = Mark { epoch: batch.epoch, number: piece.number };
+            piece.offset == 0
+                && !self.has(mark)
+                && self.partial.as_ref().is_none_or(|(begun, _)| *begun != mark)
+        };
+        let size = |piece: &Piece| {
+            piece.remaining.min(RouterSettings::MESSAGE_SIZE_CEILING.0) + piece.sections.len() as u64
+        };
+        batch.pieces.iter().filter(begins_here).map(|piece| cost(size(piece))).sum()
     }
 
     fn has(&self, mark: Mark) -> bool {
@@ -100,7 +124,7 @@ impl Receiving {
         sections.extend_from_slice(piece.sections.get((have - piece.offset) as usize..).unwrap_or_default());
         if piece.remaining > 0 {
             self.progress = Some(Progress { message: Some(mark), bytes: sections.len() as u64 });
-            self.partial = Some((mark, sections));
+            (self.partial, self.partial_cost) = (Some((mark, sections)), cost(size));
             return true;
         }
         let envelope = Envelope {
@@ -120,12 +144,15 @@ impl Receiving {
 
     /// The next messages that have one epoch and one destination.
     pub fn next_run(&mut self) -> (VecDeque<Mark>, VecDeque<Message>) {
+        self.run_cost = 0;
         let Some((first, message)) = self.inbox.front() else { return Default::default() };
         let alike = |(mark, other): &&(Mark, Message)| {
             mark.epoch == first.epoch && other.envelope.topic == message.envelope.topic
         };
         let length = self.inbox.iter().take_while(alike).count();
-        self.inbox.drain(..length).inspect(|(_, message)| self.inbox_cost -= cost(message.size())).unzip()
+        self.run_cost = self.inbox.range(..length).map(|(_, message)| cost(message.size())).sum();
+        self.inbox_cost -= self.run_cost;
+        self.inbox.drain(..length).unzip()
     }
 
     pub fn stored(&mut self, mark: Mark) {

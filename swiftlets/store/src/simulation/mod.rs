@@ -25,6 +25,7 @@ const GEOMETRY: Geometry = Geometry {
     slice_bytes: 4 << 10,
     page_entries: 8,
     resident_entries: 24,
+    reserve_bytes: 0,
 };
 
 /// Stands in for `StoreSwiftlet`. Stopping it is like killing the process: nothing more is written.

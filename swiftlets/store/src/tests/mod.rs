@@ -1,6 +1,7 @@
 //! The journal on a simulated disk, with its writer stepped by hand so that every run repeats.
 
 mod damage;
+mod offline;
 mod power_loss;
 mod space;
 
@@ -22,6 +23,7 @@ const TINY: Geometry = Geometry {
     slice_bytes: 2 << 10,
     page_entries: 16,
     resident_entries: 200,
+    reserve_bytes: 0,
 };
 
 struct Running {

@@ -5,7 +5,7 @@
 mod berth;
 mod lane;
 mod quota;
-mod shelf;
+pub(super) mod shelf;
 mod tasks;
 #[cfg(test)]
 mod tests;

@@ -10,9 +10,9 @@ use prost::Message as _;
 use super::Key;
 use super::lane::Label;
 
-const RECORDS: &str = "routing/parked/";
+pub(in crate::lane) const RECORDS: &str = "routing/parked/";
 /// Far above the ids that the queue manager gives out.
-const FIRST_QUEUE: u64 = 1 << 56;
+pub(in crate::lane) const FIRST_QUEUE: u64 = 1 << 56;
 /// The two priorities of a shelf's queue. A label's number is that of its batch and one.
 const BATCHES: u8 = 0;
 const LABELS: u8 = 1;
