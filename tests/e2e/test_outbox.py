@@ -146,3 +146,16 @@ def test_the_topic_lane_makes_no_publisher_wait_and_moves_its_oldest_to_the_dlq(
     kept = browse(shop, "hq", "--topics")
     assert [(message["topic"], message["text"]) for message in kept] == [("sales", it) for it in bodies(100)[90:]]
     assert "subscribers" in shop.command("outbox", "redirect", "hq", "--to", "shop", status=1).stderr
+
+
+def test_the_topic_lane_keeps_its_limit_behind_a_message_that_a_hub_has_turned_down(network):
+    hub = network.router("hub", routing={"parking": {"max-bytes": "8KiB"}}).start()
+    routing = {"static-routes": {"hq": {"via": "hub", "subscriptions": {"sales": {}}}}, "outbox": {"max-messages": 10}}
+    shop = network.router("shop", topics={"sales": {}}, routing=routing).dial(hub).start()
+    shop.send("topic:sales", ["x" * 100_000])
+    wait_until(lambda: "max-bytes" in (shop.show("lanes")[0]["waiting_for"] or ""), "the hub has no room")
+
+    shop.send("topic:sales", bodies(100))
+
+    assert shop.receive("dlq", 91) == bodies(91)
+    assert [in_doubt for _, in_doubt in doubts(shop, "hq")] == [True] + [False] * 9

@@ -16,7 +16,7 @@ use super::clearing::{CREDIT, Fate};
 use super::outbound::{Lane, Standing};
 use super::sending::Sending;
 use super::way::Way;
-use super::{OutboundLanes, WINDOW_BYTES, probe_pause};
+use super::{OutboundLanes, WINDOW_BYTES, cost, probe_pause};
 use crate::network::View;
 
 /// A router that parks reports any change by itself, so it is asked less often.
@@ -24,6 +24,8 @@ const PROBE_PARKED_AFTER: Duration = Duration::from_secs(10);
 /// How long an empty lane stays.
 const LINGER: Duration = Duration::from_secs(60);
 const LONGEST_SWEEP_PAUSE: Duration = Duration::from_secs(60);
+/// How much that is in doubt a stalled lane holds in memory, to get at the excess behind it.
+const LOOK_AHEAD_BYTES: u64 = 4 * WINDOW_BYTES;
 
 pub(super) struct Order {
     pub fate: Fate,
@@ -160,7 +162,7 @@ impl Pump {
         consumer: &mut (dyn Consumer + 'static),
         sending: &mut Sending,
     ) -> Result<std::convert::Infallible, Turn> {
-        let (mut taken, mut wants_probe) = (Vec::new(), sending.held_back);
+        let (mut taken, mut wants_probe, mut looks_ahead) = (Vec::new(), sending.held_back, false);
         let (mut last_sent, mut pause) = (Instant::now(), probe_pause());
         // One timer for the attempt, moved only when it fires or has to fire sooner.
         let mut timer = std::pin::pin!(sleep_until(last_sent + LINGER));
@@ -186,7 +188,7 @@ impl Pump {
                     let was_held_back = sending.held_back;
                     self.take_receipt(consumer, sending)?;
                     if was_held_back {
-                        self.sift(consumer, sending).await?;
+                        looks_ahead = self.sift(consumer, sending).await?;
                     }
                 }
                 Some(order) = self.orders.recv() => return Err(Turn::Ordered(order)),
@@ -208,14 +210,14 @@ impl Pump {
                     room.set(way.link.batches.reserve());
                     (wants_probe, last_sent) = (false, Instant::now());
                 }
-                is_open = consumer.take(&mut taken), if sending.unsent.is_empty() => {
+                is_open = consumer.take(&mut taken), if sending.unsent.is_empty() || looks_ahead => {
                     if !is_open {
                         return Err(Turn::Gone);
                     }
                     sending.unsent.extend(taken.drain(..));
                     consumer.settle(&sending.advance(&self.lanes.epochs), Outcome::Accepted);
                     self.lane.standing.lock().parked = sending.parked() as u64;
-                    self.sift(consumer, sending).await?;
+                    looks_ahead = self.sift(consumer, sending).await?;
                     consumer.set_credit(CREDIT);
                     tokio::task::coop::consume_budget().await;
                 }
@@ -223,7 +225,7 @@ impl Pump {
                     if due <= Instant::now() {
                         wants_probe |= sending.awaits_receipt() || sending.parked() > 0;
                         (last_sent, pause) = (Instant::now(), probe_pause());
-                        self.sift(consumer, sending).await?;
+                        looks_ahead = self.sift(consumer, sending).await?;
                         self.end_if_empty()?;
                     }
                 }
@@ -251,7 +253,8 @@ impl Pump {
         Ok(())
     }
 
-    async fn sift(&mut self, consumer: &mut dyn Consumer, sending: &mut Sending) -> Result<(), Turn> {
+    /// Says whether to take more, because the lane's excess lies behind messages that are in doubt.
+    async fn sift(&mut self, consumer: &mut dyn Consumer, sending: &mut Sending) -> Result<bool, Turn> {
         // Before the first answer nobody knows whether the lane can move.
         let is_refused = !sending.held_back || self.lane.standing.lock().blocked.is_some();
         let is_stalled = !sending.can_send() && is_refused && self.keeps_excess_until <= Instant::now();
@@ -264,6 +267,8 @@ impl Pump {
             tracing::warn!("the topic lane to `{}` stays beyond its limit: {refusal}", self.lane.key.router);
             self.keeps_excess_until = Instant::now() + LONGEST_SWEEP_PAUSE;
             Turn::StartOver
-        })
+        })?;
+        let held = sending.unsent.iter().map(|delivery| cost(delivery.message.size()));
+        Ok(sieve.has_excess() && held.sum::<u64>() < LOOK_AHEAD_BYTES)
     }
 }
