@@ -255,6 +255,8 @@ impl Pump {
 
     /// Says whether to take more, because the lane's excess lies behind messages that are in doubt.
     async fn sift(&mut self, consumer: &mut dyn Consumer, sending: &mut Sending) -> Result<bool, Turn> {
+        // A restored backup learns only from a receipt that a message is begun, and `sending` resumes it.
+        self.lane.doubt.sent(sending.sent_through);
         // Before the first answer nobody knows whether the lane can move.
         let is_refused = !sending.held_back || self.lane.standing.lock().blocked.is_some();
         let is_stalled = !sending.can_send() && is_refused && self.keeps_excess_until <= Instant::now();

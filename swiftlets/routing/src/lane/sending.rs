@@ -164,6 +164,7 @@ impl Sending {
             // It may be ahead of us, with what an earlier attempt brought.
             self.offset_arrived = bytes.min(front.message.size()) as usize;
             self.offset = self.offset.max(self.offset_arrived);
+            self.sent_through = self.sent_through.max(front.number);
         }
         let mut acknowledged = Vec::new();
         while let Some((mark, _)) = self.in_flight.pop_front_if(|(sent, _)| self.acknowledged.covers(*sent)) {

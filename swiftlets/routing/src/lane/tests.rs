@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use apus_kernel::Epoch;
 use apus_kernel::services::{Change, Delivery, Position};
 use apus_message::{Envelope, Message};
-use apus_proto::route::{Batch, Mark, Receipt};
+use apus_proto::route::{Batch, Mark, Progress, Receipt};
 use fastrand::Rng;
 
 use super::epochs::Epochs;
@@ -193,4 +193,13 @@ fn a_lane_key_reads_back_from_its_stored_form() {
     for text in ["hq/persistent/a/b", "hq/non-persistent/"] {
         assert_eq!(text.parse::<LaneKey>().unwrap().to_string(), text);
     }
+}
+
+#[test]
+fn a_message_of_which_a_receipt_reports_a_part_counts_as_sent() {
+    let (mut sending, epochs) = (Sending::new(1), first_run());
+    sending.unsent.push_back(Delivery { number: Position(5), message: message(5, 300_000) });
+    let progress = Some(Progress { message: Some(epochs.mark(Position(5))), bytes: 1000 });
+    sending.acknowledge(&Receipt { progress, ..Receipt::default() }, &epochs);
+    assert_eq!(sending.sent_through, Position(5));
 }
