@@ -66,6 +66,7 @@ impl SharedAliases {
         let (bus, queues) = (self.context.bus(), self.context.service::<dyn Queues>());
         let (mut routes, mut known, mut heard) =
             (bus.watch::<RouteUp>(), bus.watch::<RouterKnown>(), BTreeMap::new());
+        let no_aliases = encode_names(Vec::new());
         loop {
             tokio::select! {
                 () = routes.changed() => {}
@@ -79,11 +80,12 @@ impl SharedAliases {
             }
             for RouteUp { router, notices, .. } in bus.all() {
                 // A router that has just started has not said yet, which is not the same as having none.
-                let Some(sections) =
-                    notices.get(SUBJECT).filter(|notice| heard.get(router.as_str()) != Some(*notice))
-                else {
+                let Some(sections) = notices.get(SUBJECT) else { continue };
+                // Most routers share nothing. They are kept out of `heard`, which every change of a route checks.
+                let shares_nothing = *sections == no_aliases && !sets.contains_key(router.as_str());
+                if shares_nothing || heard.get(router.as_str()) == Some(sections) {
                     continue;
-                };
+                }
                 heard.insert(router.to_string(), sections.clone());
                 let Some(set) = decode_names(sections.clone()) else {
                     continue;
