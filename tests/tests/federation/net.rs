@@ -47,10 +47,15 @@ impl Net {
     /// `links` is written `a-b b-c`, where the first of each pair dials. A name alone is a router without a
     /// link. This waits for no route.
     pub async fn new(keys: &str, links: &str) -> Self {
+        Self::with_routing(keys, "", links).await
+    }
+
+    /// Every router starts with these further `routing` keys.
+    pub async fn with_routing(keys: &str, routing: &str, links: &str) -> Self {
         let mut net = Self { keys: keys.into(), nodes: BTreeMap::new() };
         for name in BTreeSet::from_iter(links.split(['-', ' '])) {
-            let (directory, (kernel, routing, dials)) = (TempDir::new().unwrap(), Default::default());
-            net.nodes.insert(name.into(), Node { kernel, directory, routing, dials });
+            let (directory, (kernel, dials)) = (TempDir::new().unwrap(), Default::default());
+            net.nodes.insert(name.into(), Node { kernel, directory, routing: routing.into(), dials });
             net.start(name).await;
         }
         net.link(links);

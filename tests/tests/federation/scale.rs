@@ -3,7 +3,7 @@
 //! `cargo test --release --test federation -- scale --include-ignored --nocapture --test-threads 1`
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -54,10 +54,17 @@ async fn converged(net: &Net, expected: &[BTreeMap<String, u64>]) {
         let routes = net.routes(&name(router)).routers().into_iter().filter(|route| !route.path.is_empty());
         routes.map(|route| (route.name.into(), route.cost)).eq(expected[router].clone())
     };
+    // Looking takes the cores that the routers need, so a large network is looked at less often.
+    let pause = Duration::from_micros(500 * expected.len() as u64);
     // A route that was right may be withdrawn for a moment, so all have to be right in one pass.
     while !(0..expected.len()).all(is_right) {
         for router in 0..expected.len() {
-            until(&format!("r{router} has the shortest routes"), || is_right(router)).await;
+            in_time(&format!("r{router} has the shortest routes"), async {
+                while !is_right(router) {
+                    tokio::time::sleep(pause).await;
+                }
+            })
+            .await;
         }
     }
 }
@@ -72,7 +79,9 @@ fn control_bytes(net: &Net, routers: usize) -> u64 {
 async fn converges(shape: &str, routers: usize, links: Links) {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
-    let mut net = Net::new("queues: { orders: {} }", &Vec::from_iter((0..routers).map(name)).join(" ")).await;
+    // The routers share a few cores. A link that timed out for want of them would set all routes going again.
+    let names = Vec::from_iter((0..routers).map(name)).join(" ");
+    let mut net = Net::with_routing("queues: { orders: {} }", "idle-timeout: 5m", &names).await;
     let (whole, remaining) = (shortest_routes(routers, &links), shortest_routes(routers - 1, &links));
 
     let start = Instant::now();
