@@ -90,16 +90,16 @@ impl Destinations for Guard {
         subscription: RegisteredSubscription,
     ) -> Result<Position, Refusal> {
         self.registered(client_id, name)?;
-        self.check_registered(&subscription)?;
-        // Sending there takes no grant, and the name that leads there can be unbound and then mean a queue.
+        // Sending to those takes no grant, and a name that leads to one can be unbound and then mean a queue.
         let queue = subscription.queue.clone().or_kind(Some(Kind::Queue));
-        if self
-            .manager
-            .resolve(&queue, Origin::Local)
-            .is_ok_and(|to| QueueName::is_reserved(&to.address().name))
-        {
+        let leads_to = match QueueName::is_reserved(&queue.name) {
+            true => queue.name.clone(),
+            false => self.manager.resolve_for(&self.principal, &queue, Origin::Local)?.address().name,
+        };
+        if QueueName::is_reserved(&leads_to) {
             return Err(Refusal::NotPermitted(format!("`{queue}` is no ordinary queue")));
         }
+        self.check_registered(&subscription)?;
         self.manager.topics()?.register(client_id, name, subscription)
     }
 
