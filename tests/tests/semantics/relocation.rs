@@ -112,9 +112,9 @@ async fn consumers_of_a_queue_that_has_come_back_do_not_need_the_router_where_it
     relocate(&hq, "orders", "shop").await.unwrap();
     hq.stop().await;
 
-    for inbox in [&mut busy, &mut idle] {
-        shop.send("orders", ["back"]).await;
-        assert_eq!(inbox.receive(1).await, ["back"]);
+    for (inbox, body) in [(&mut busy, "back"), (&mut idle, "still back")] {
+        shop.send("orders", [body]).await;
+        assert_eq!(inbox.receive(1).await, [body]);
     }
 }
 
