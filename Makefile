@@ -14,6 +14,8 @@ JAVA_BROKERS := $(BROKERS)/artemis/compiled $(BROKERS)/activemq/compiled $(BROKE
 RFH2_ORACLE := target/rfh2/compiled
 VENV := target/venv
 STUBS := target/python/generated
+CONSOLE := swiftlets/management/console
+CONSOLE_TOOLS := target/console-tools
 EXAMPLES := docs/examples
 JAVA_EXAMPLE := $(JAVA_OUT)/examples/Orders.class
 # The tests mostly wait, so more workers than cores still help. 0 runs them in pytest's own process.
@@ -24,6 +26,7 @@ export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
 .PHONY: help proto-baseline format-sample demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation c-tools java-tools python-tools ldap-tools shell-tools
+.PHONY: lint-console node-tools browser-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
 .NOTPARALLEL:
@@ -32,7 +35,7 @@ help:
 	@echo 'make demo       show three routers storing and forwarding; KEEP=1 leaves them running'
 	@echo 'make test       run every test: test-rust, test-java and test-e2e (PYTEST_ARGS="-k story")'
 	@echo 'make test-rabbitmq, make test-joram   test foreign bridges against these brokers too'
-	@echo 'make lint       check the Rust, Java, Python and shell sources'
+	@echo 'make lint       check the Rust, Java, Python, JavaScript and shell sources'
 	@echo 'make provider   build the JNDI provider jar for Java applications'
 	@echo 'make connector  build the jar that bridges with `driver: jms` need, and put it beside the binaries'
 	@echo 'make proto-baseline, make format-sample   record new proto fields; a new store format'
@@ -59,7 +62,7 @@ test-java: java-tools
 	$(MVN) --file $(PROVIDER) test
 
 # Building all targets, not only `apus`, reuses what `cargo test` has compiled.
-test-e2e: c-tools ldap-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(JAVA_BROKERS) $(RFH2_ORACLE) $(STUBS)
+test-e2e: c-tools ldap-tools browser-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(JAVA_BROKERS) $(RFH2_ORACLE) $(STUBS)
 	cargo build --workspace --all-targets --locked
 	$(VENV)/bin/pytest tests/e2e --numprocesses $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
@@ -70,7 +73,7 @@ test-rabbitmq test-joram: c-tools $(PROVIDER_JAR) $(JMS_PROGRAMS) $(VENV)/instal
 	$(VENV)/bin/pytest tests/e2e/foreign --brokers $(@:test-%=%) $(PYTEST_ARGS)
 
 # Java is always compiled with -Xlint:all -Werror, so building it is its lint.
-lint: c-tools shell-tools $(PROVIDER_JAR) $(CONNECTOR_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(VENV)/installed
+lint: c-tools shell-tools lint-console $(PROVIDER_JAR) $(CONNECTOR_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(VENV)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	$(VENV)/bin/ruff check tests
@@ -78,6 +81,10 @@ lint: c-tools shell-tools $(PROVIDER_JAR) $(CONNECTOR_JAR) $(JMS_PROGRAMS) $(JAV
 	$(VENV)/bin/ruff check --config tests/e2e/pyproject.toml $(EXAMPLES)
 	$(VENV)/bin/ruff format --config tests/e2e/pyproject.toml --check $(EXAMPLES)
 	shellcheck tests/install-tools $(EXAMPLES)/*.sh
+
+lint-console: $(CONSOLE_TOOLS)/installed
+	cd $(CONSOLE) && $(abspath $(CONSOLE_TOOLS))/node_modules/.bin/biome ci --error-on-warnings
+	$(CONSOLE_TOOLS)/node_modules/.bin/tsc --project $(CONSOLE)
 
 provider: $(PROVIDER_JAR)
 	@echo 'The JNDI provider is $(abspath $(PROVIDER_JAR))'
@@ -95,7 +102,7 @@ SEEDS := 0..10000
 soak-simulation: c-tools
 	APUS_SEEDS=$(SEEDS) cargo test --release --locked -p apus-tests --test simulation -- promises_hold --nocapture
 
-c-tools java-tools python-tools ldap-tools shell-tools:
+c-tools java-tools python-tools ldap-tools shell-tools node-tools browser-tools:
 	@tests/install-tools $(@:-tools=)
 
 $(PROVIDER_JAR): $(PROVIDER)/pom.xml $(shell find $(PROVIDER)/src) | java-tools
@@ -164,6 +171,12 @@ $(RFH2_ORACLE): tests/rfh2/Oracle.java | java-tools
 	$(MVN) --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
 		-Dartifact=com.ibm.mq:com.ibm.mq.allclient:9.4.5.0 -DoutputDirectory=$(abspath $(@D))/lib
 	javac -Xlint:all,-classfile,-path -Werror -proc:none -cp '$(@D)/lib/*' -d $(@D)/classes $<
+	touch $@
+
+$(CONSOLE_TOOLS)/installed: $(CONSOLE)/package.json $(CONSOLE)/package-lock.json | node-tools
+	mkdir -p $(@D)
+	cp $^ $(@D)
+	npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(VENV)/installed: tests/e2e/requirements.txt | c-tools python-tools
