@@ -22,6 +22,8 @@ enum Command {
     Run(run::Arguments),
     /// Validate a configuration without starting a router
     Check(check::Arguments),
+    /// Print the JSON Schema of the configuration, or the reference of its keys
+    Schema(schema::Arguments),
     /// Print the hash of a password, for a user's `password-hash`. It asks, or reads standard input
     Passwd,
     /// Run a three-router network and show store-and-forward at work
@@ -67,6 +69,7 @@ fn execute(command: Command) -> Outcome {
         match command {
             Command::Run(arguments) => run::execute(arguments).await,
             Command::Check(arguments) => check::execute(&arguments),
+            Command::Schema(arguments) => schema::execute(&arguments),
             Command::Passwd => passwd::execute(),
             Command::Demo(arguments) => demo::execute(arguments).await,
             Command::Send(arguments) => send::execute(arguments).await,

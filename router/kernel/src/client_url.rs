@@ -2,11 +2,15 @@
 
 use std::net::IpAddr;
 
+use apus_message::schema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// `amqp://HOST[:PORT]` or the like, with a host that can be dialled and without a password.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+/// `amqp://HOST[:PORT]`, or with `amqps`, `amqpws` or `amqpwss`. Whoever asks gets it, so it holds no
+/// credentials, and its host is one that clients can dial.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(transform = schema::text("client URL", r"amqp(?:ws)?s?://[^@,()\s]+"))]
 pub struct ClientUrl(String);
 
 impl ClientUrl {

@@ -1,13 +1,18 @@
 //! Name filters, in which `*` stands for any text and every other character for itself.
 
+use apus_message::schema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::services::InvalidFilter;
 
 const MAX_BYTES: usize = 1024;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+/// 1 to 1,024 bytes that must match a whole name. `*` stands for any text; quote a pattern that begins with
+/// it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(transform = schema::name("name pattern", format!(r"[\s\S]{{1,{MAX_BYTES}}}")))]
 pub struct Glob(String);
 
 impl TryFrom<String> for Glob {

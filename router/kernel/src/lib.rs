@@ -13,6 +13,7 @@ mod kernel;
 mod limits;
 mod listener;
 mod memory;
+pub mod schema;
 mod secret;
 pub mod services;
 mod settings;

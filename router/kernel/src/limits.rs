@@ -1,17 +1,20 @@
 //! The `limits` section: what holds for the whole router, whatever the protocol.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Size, Span};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct LimitSettings {
-    /// What messages may take in memory, all together.
+    /// The [budget for messages in memory](limits.md#memory), all together. It is at least twice
+    /// `max-message-size`, and is no limit on the size of the process.
     pub memory: Size,
-    /// A message's annotations and properties.
+    /// The most that a message's annotations and properties may take. A message with more is refused.
     pub header_size: Size,
-    /// Counted from its first send or acknowledgement.
+    /// A transaction is rolled back this long after its first send or acknowledgement, and its commit
+    /// fails.
     pub transaction_age: Span,
 }
 

@@ -3,10 +3,14 @@
 use std::fmt;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+/// Text that no log, status or error shows, and that `apus check --print` writes as `(hidden)`. It is best
+/// given as `"${VARIABLE}"`.
+#[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(title = "secret")]
 pub struct Secret(pub String);
 
 impl Secret {

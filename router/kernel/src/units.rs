@@ -3,12 +3,23 @@
 use std::fmt;
 use std::time::Duration;
 
+use apus_message::schema;
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A number of bytes above zero, written like `64MiB`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+const SIZE_PATTERN: &str =
+    r"\s*(?=[0-9.]*[1-9])(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)\s*(?:[Bb]|[KMGTPEkmgtpe][Ii]?[Bb]?)\s*";
+const SPAN_PATTERN: &str = concat!(
+    r"(?=.*[1-9])(?:\s*[0-9][0-9\s]*(?:\.[0-9\s]+)?(?:nanos|millis|[num]sec|[nuµm]s|[smhdwMy]|",
+    r"(?:second|sec|minute|min|hour|hr|day|week|wk|month|year|yr)s?))+\s*"
+);
+
+/// A number of bytes above zero, with a unit: `512KiB`, `64MiB`, `2GiB`. `MB` and the like are powers of
+/// ten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
+#[schemars(with = "String", transform = schema::text("size", SIZE_PATTERN))]
 pub struct Size(pub u64);
 
 impl Size {
@@ -28,8 +39,9 @@ impl fmt::Display for Size {
     }
 }
 
-/// A duration above zero, written like `30s`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A time above zero and below ten years, with a unit: `500ms`, `30s`, `2m`, `1h 30m`, `7d`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
+#[schemars(with = "String", transform = schema::text("duration", SPAN_PATTERN))]
 pub struct Span(pub Duration);
 
 impl Span {

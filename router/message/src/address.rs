@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::name::check_destination;
-use crate::{NameError, QueueName, RouterName, TopicPattern};
+use crate::{NameError, QueueName, RouterName, TopicPattern, schema};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -21,9 +21,10 @@ impl fmt::Display for Kind {
     }
 }
 
-/// An address before it is resolved: its name may still turn out to be an alias.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize)]
+/// `orders`, `orders@hq`, or with its kind `queue:orders` or `topic:sales.eu`. The name may be an alias.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(transform = schema::name("address", schema::address(&schema::destination(""), &schema::router(""))))]
 pub struct Address {
     /// Without a kind, a queue is tried first, then a topic.
     pub kind: Option<Kind>,

@@ -13,6 +13,7 @@ mod payload;
 mod properties;
 mod publication;
 mod rfh2;
+pub mod schema;
 mod section;
 mod selector;
 mod user_id;

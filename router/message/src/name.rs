@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::schema;
+
 pub const MAX_NAME_BYTES: usize = 255;
-const MAX_ROUTER_NAME_BYTES: usize = 64;
+pub(crate) const MAX_ROUTER_NAME_BYTES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NameError {
@@ -53,10 +55,11 @@ fn check_router(name: &str) -> Result<(), NameError> {
 
 /// Declares a cheaply cloned string that has passed `$check`.
 macro_rules! checked_name {
-    ($(#[$doc:meta])* $name:ident, $check:path) => {
-        $(#[$doc])*
+    ($(#[$attribute:meta])* $name:ident, $check:path) => {
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize)]
+        #[derive(schemars::JsonSchema)]
         #[serde(try_from = "String", into = "String")]
+        $(#[$attribute])*
         pub struct $name(Arc<str>);
 
         impl $name {
@@ -104,12 +107,15 @@ pub(crate) use checked_name;
 
 checked_name!(
     /// Up to 64 bytes of letters, digits, `-`, `_` and `.`.
+    #[schemars(transform = schema::name("router name", schema::router("")))]
     RouterName,
     check_router
 );
 
 checked_name!(
-    /// A queue's name on its own router.
+    /// A name on one router, such as a queue's: up to 255 bytes, case-sensitive, without `@`, `*`, `>`,
+    /// control characters or a blank at either end.
+    #[schemars(transform = schema::name("name", schema::destination("*>")))]
     QueueName,
     check_queue
 );

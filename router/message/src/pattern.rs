@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::name::{NameError, check_destination, checked_name};
+use crate::schema;
 
 fn check_pattern(pattern: &str) -> Result<(), NameError> {
     check_destination(pattern)?;
@@ -17,7 +18,9 @@ fn check_pattern(pattern: &str) -> Result<(), NameError> {
 }
 
 checked_name!(
-    /// A topic, or with wildcards a set of topics.
+    /// A topic's name, or with wildcards a set of topics: `*` is one dot-separated element, and `>` one or
+    /// more at the end. Up to 255 bytes, case-sensitive, without `@`.
+    #[schemars(transform = schema::name("topic pattern", schema::wildcards()))]
     TopicPattern,
     check_pattern
 );

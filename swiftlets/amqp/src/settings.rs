@@ -2,19 +2,23 @@
 
 use std::net::SocketAddr;
 
+use apus_kernel::schema::ListenAddress;
 use apus_kernel::{ClientUrl, Span};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct AmqpSettings {
-    /// Without it the port stays closed.
+    /// The port for JMS and other AMQP 1.0 clients. Without it the port stays closed.
+    #[schemars(with = "Option<ListenAddress>")]
     pub listen: Option<SocketAddr>,
-    /// Clients connect by TLS, with the certificate of the `tls` section.
+    /// Whether the port speaks only [TLS](security.md#tls), with the certificate of the `tls` section.
     pub tls: bool,
-    /// The URL in this router's connection factories, if clients cannot dial the `listen` address.
+    /// The URL in this router's connection factories. Without it they name `listen`, or the machine's host
+    /// name if that is `0.0.0.0` or `[::]`.
     pub advertise: Option<ClientUrl>,
-    /// How long a client may be silent before it is taken for dead.
+    /// A client that is silent for this long is disconnected.
     pub idle_timeout: Span,
 }
 

@@ -3,17 +3,25 @@
 use std::fmt;
 
 use apus_kernel::Glob;
-use apus_message::{Address, Kind, NameError, RouterName, TopicPattern};
+use apus_message::{Address, Kind, NameError, RouterName, TopicPattern, schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+/// The [destinations of a grant](security.md#grants): `queue:orders`, `topic:sales.>`,
+/// `queue:orders.*@shop*`, `REPLY_*`, or `">@*"` for everything on every router.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(transform = schema::name("grant", grant_pattern()))]
 pub struct Grant {
     /// Without one it is for queues and topics alike.
     kind: Option<Kind>,
     names: Names,
     /// Without it, it is for this router's queues. Topics belong to no router.
     routers: Option<Glob>,
+}
+
+fn grant_pattern() -> String {
+    schema::address(&format!(r"{}|[^@*>]+\*", schema::wildcards()), &schema::router("*"))
 }
 
 #[derive(Clone, Debug, PartialEq)]

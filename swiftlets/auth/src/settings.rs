@@ -4,73 +4,111 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use apus_kernel::schema::ConfiguredPath;
 use apus_kernel::services::{Identity, Resource, Right};
 use apus_kernel::{Glob, Secret};
 use apus_message::{QueueName, RouterName};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::grant::Grant;
 use crate::password::check_hash;
 
+const DEFAULT_CONNECTIONS: u32 = 20_000;
+const DEFAULT_SESSIONS: u32 = 50_000;
+const DEFAULT_LINKS: u32 = 50_000;
+const DEFAULT_TEMPORARIES: u32 = 20_000;
 const MAX_USER_NAME_BYTES: usize = 128;
 /// Whoever is dialled gets a proof of it, and can then try guesses at leisure.
 const MIN_SECRET_CHARS: usize = 16;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// Once there is a user, a group or a router here, everybody must prove who they are, and whatever is not
+/// granted is denied. Turning that on or off takes a restart. See [Security](security.md).
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct AuthSettings {
-    /// Listeners may bind addresses other than loopback, though clients need not log in.
+    /// Permits `listen` addresses other than loopback though clients need not log in. Unless there are
+    /// users, whoever reaches such a port can send, receive and manage. With users it needs
+    /// `anonymous-user`.
     pub allow_anonymous: bool,
-    /// The user that a client without credentials is taken for.
+    /// The user that a client without credentials is taken for. Off loopback it also takes
+    /// `allow-anonymous: true`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub anonymous_user: Option<String>,
+    /// Who may log in. A name has up to 128 bytes and no `@` or `:`, and does not begin with `sys$` or
+    /// `tmp$`.
     pub users: BTreeMap<String, User>,
+    /// Sets of grants, which users and routers list by name.
     pub groups: BTreeMap<String, Group>,
-    /// Other routers, by name or pattern. The exact name wins, and then the longest pattern.
+    /// The other routers that are trusted, by name or pattern. The exact name wins, and then the longest
+    /// pattern. A router that is not listed has no grants.
     pub routers: BTreeMap<Glob, Peer>,
-    /// For each user whose own entry does not say.
+    /// What each user may have at a time, unless its own `limits` say otherwise.
     pub limits: Limits,
 }
 
-/// Without a password, a user logs in by certificate only.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// A user has one of the three password keys at most. With none, it logs in by certificate only.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct User {
+    /// The password itself. It may not be empty.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password: Option<Secret>,
+    /// A file that holds the password. Line ends around it do not count.
     #[serde(skip_serializing)]
+    #[schemars(with = "Option<ConfiguredPath>")]
     pub password_file: Option<PathBuf>,
-    /// What `apus passwd` prints.
+    /// An argon2 hash of the password, as `apus passwd` prints it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password_hash: Option<Secret>,
+    /// The groups whose grants it has.
     pub groups: Vec<String>,
+    /// Its own limits. A key that is left out comes from `auth.limits`.
     pub limits: Limits,
 }
 
-/// Without a secret, a neighbour proves its name by certificate only.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// Without a secret, a neighbour proves its name by certificate only. See [Routers](security.md#routers).
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Peer {
+    /// At least 16 characters, the same on both routers. It never travels. Give each pair its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<Secret>,
+    /// A file that holds the secret, in place of `secret`.
     #[serde(skip_serializing)]
+    #[schemars(with = "Option<ConfiguredPath>")]
     pub secret_file: Option<PathBuf>,
+    /// The groups whose grants it has here: `send` to queues and topics, `receive` topics and consume
+    /// queues, `announce` names, and with `administer` relocate a queue to here.
     pub groups: Vec<String>,
-    /// The routers besides itself for which it may announce routes and pass packets on.
+    /// The routers besides itself that it may announce routes to and pass messages on from.
     pub speaks_for: Vec<Glob>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// Each key lists the names for which it [permits something](security.md#grants).
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Group {
+    /// Sending and publishing, also in transactions, by the anonymous relay and by `sys$publish`.
     send: Vec<Grant>,
+    /// Consuming, browsing and subscribing.
     receive: Vec<Grant>,
+    /// Browsing.
     browse: Vec<Grant>,
+    /// A durable or registered subscription, together with `receive`.
     durable: Vec<Grant>,
+    /// Making a queue on first use, and binding a JNDI name.
     create: Vec<Grant>,
+    /// Looking a name up. None is needed for a connection factory, or for a name that leads to a
+    /// destination that the user may use.
     lookup: Vec<Grant>,
+    /// Seeing a queue or subscription in reports. On `>`: every other report, and `/metrics`.
     monitor: Vec<Grant>,
+    /// `monitor`, and changing a destination. Relocating a queue takes the grant for both homes. On `>`:
+    /// every other change, outboxes and backups.
     administer: Vec<Grant>,
+    /// For a router: saying what a JNDI name means, in answers and shared aliases. Its own `name@router`
+    /// needs none.
     announce: Vec<Grant>,
 }
 
@@ -92,18 +130,25 @@ impl Group {
     }
 }
 
-/// How many one user may have at a time, over all protocols.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// How many one user may have at a time, over all protocols. One more is refused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Limits {
+    /// Open connections.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DEFAULT_CONNECTIONS))]
     connections: Option<NonZeroU32>,
+    /// Open sessions.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DEFAULT_SESSIONS))]
     sessions: Option<NonZeroU32>,
-    /// Producers and consumers.
+    /// Producers and consumers together.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DEFAULT_LINKS))]
     links: Option<NonZeroU32>,
+    /// Temporary queues and topics together.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DEFAULT_TEMPORARIES))]
     temporary_destinations: Option<NonZeroU32>,
 }
 
@@ -148,10 +193,12 @@ impl AuthSettings {
     /// With its key.
     pub(crate) fn limit(&self, identity: &Identity, resource: Resource) -> (&'static str, u32) {
         let (key, default, of): (_, _, fn(&Limits) -> _) = match resource {
-            Resource::Connection => ("connections", 20_000, |limits| limits.connections),
-            Resource::Session => ("sessions", 50_000, |limits| limits.sessions),
-            Resource::Link => ("links", 50_000, |limits| limits.links),
-            Resource::Temporary => ("temporary-destinations", 20_000, |limits| limits.temporary_destinations),
+            Resource::Connection => ("connections", DEFAULT_CONNECTIONS, |limits| limits.connections),
+            Resource::Session => ("sessions", DEFAULT_SESSIONS, |limits| limits.sessions),
+            Resource::Link => ("links", DEFAULT_LINKS, |limits| limits.links),
+            Resource::Temporary => {
+                ("temporary-destinations", DEFAULT_TEMPORARIES, |limits| limits.temporary_destinations)
+            }
         };
         let own = match identity {
             Identity::User(name) => self.users.get(name).and_then(|user| of(&user.limits)),

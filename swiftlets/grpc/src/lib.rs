@@ -43,16 +43,17 @@ use crate::messaging::MessagingApi;
 const ENCODING_ALLOWANCE_BYTES: u64 = 64 * 1024;
 const MAX_ADMIN_REQUEST_BYTES: usize = 64 * 1024;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct GrpcSettings {
-    /// Without it the port stays closed.
+    /// The port for native clients and the `apus` command. Without it the port stays closed.
+    #[schemars(with = "Option<apus_kernel::schema::ListenAddress>")]
     pub listen: Option<SocketAddr>,
-    /// Clients connect by TLS, with the certificate of the `tls` section.
+    /// Whether the port speaks only [TLS](security.md#tls), with the certificate of the `tls` section.
     pub tls: bool,
-    /// A client that answers no ping for this long is disconnected.
+    /// A client that is silent for this long, though pinged half way, is disconnected.
     pub idle_timeout: Span,
-    /// The type of an untyped body, for connections that name none.
+    /// The type of an [untyped body](clients.md#untyped-bodies), for connections that name none.
     pub default_message_type: MessageType,
 }
 

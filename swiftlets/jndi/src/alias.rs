@@ -3,26 +3,37 @@
 use std::fmt;
 
 use apus_message::Address;
+use schemars::{JsonSchema, Schema, json_schema};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum AliasType {
+    /// A connection factory of that router.
     ConnectionFactory,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+/// An address alone is short for `{ to: ADDRESS }`.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(remote = "Self", deny_unknown_fields)]
+#[schemars(rename = "Alias", transform = or_an_address)]
 pub struct Alias {
+    /// A destination, a connection factory or another alias. A chain may pass 8 aliases.
     pub to: Address,
-    /// Every router stores it, and resolves it while this one is away.
+    /// Whether every router stores it, and resolves it while this one is away. A router can share 1,000
+    /// aliases.
     #[serde(default)]
     pub shared: bool,
-    /// `name@router` is taken for a queue unless this says otherwise.
+    /// What `to` is, if it has the form `name@router`. Without it, that is a queue or one of the three
+    /// standard factories.
     #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<AliasType>,
+}
+
+fn or_an_address(map: &mut Schema) {
+    *map = json_schema!({ "anyOf": [{ "$ref": map.pointer("/properties/to/$ref") }, map] });
 }
 
 impl Alias {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use apus_kernel::ClientUrl;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// Every router with an AMQP listener has these. The first is what configured ones build on.
@@ -11,18 +12,23 @@ pub(crate) const STANDARD_FACTORIES: [&str; 3] =
     ["ConnectionFactory", "QueueConnectionFactory", "TopicConnectionFactory"];
 const MAX_URI_BYTES: usize = 2000;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// These become [one Qpid JMS URI](jndi.md#connection-factories) of up to 2,000 bytes.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(remote = "Self", default, deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(rename = "FactorySettings")]
 pub struct FactorySettings {
+    /// The client id of the connections that it makes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_id: Option<String>,
-    /// Instead of the AMQP listener's.
+    /// Where clients connect. The default is `amqp.advertise`, else the AMQP listener.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<ClientUrl>,
-    /// What clients try after that URL. With an empty list they just reconnect to it.
+    /// What clients try after `url`. With an empty list they reconnect to that one; without the key they do
+    /// not reconnect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failover: Option<Vec<ClientUrl>>,
-    /// Qpid JMS's own, such as `jms.prefetchPolicy.all`.
+    /// Qpid JMS's own options, such as `jms.prefetchPolicy.all`. Passwords are refused, and `failover.*`
+    /// needs `failover`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub options: BTreeMap<String, String>,
 }

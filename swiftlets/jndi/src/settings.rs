@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use apus_kernel::Span;
 use apus_kernel::services::MAX_ALIAS_DEPTH;
-use apus_message::{Address, Kind, QueueName};
+use apus_message::{Address, Kind, QueueName, schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::alias::Alias;
@@ -14,16 +15,19 @@ use crate::replication::ReplicationSettings;
 /// They travel with every announcement of the route to this router.
 const MAX_SHARED_ALIASES: usize = 1000;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct JndiSettings {
-    /// Other names for destinations, factories or aliases. They follow the rule for queue names.
+    /// [Other names](jndi.md#aliases) for destinations, connection factories or aliases.
     pub aliases: BTreeMap<QueueName, Alias>,
-    /// Queues of other routers that can be looked up here while those routers are away.
+    /// Queues of other routers that can be looked up here while their router is away.
     pub remote_queues: BTreeSet<RemoteQueue>,
+    /// Connection factories beside the three that every router with an AMQP listener has.
     pub connection_factories: BTreeMap<QueueName, FactorySettings>,
-    /// How long a lookup waits for a reachable router that does not answer.
+    /// How long a lookup waits for reachable routers that do not answer.
     pub lookup_timeout: Span,
+    /// [LDAP directories and properties files](ldap.md) that get this router's names. The name is a label
+    /// for logs and reports.
     pub replications: BTreeMap<String, ReplicationSettings>,
 }
 
@@ -34,10 +38,15 @@ impl Default for JndiSettings {
     }
 }
 
-/// `name@router`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+/// A queue of another router, as `name@router`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "Address")]
+#[schemars(with = "String", transform = schema::text("remote queue", remote_queue_pattern()))]
 pub struct RemoteQueue(pub(crate) String);
+
+fn remote_queue_pattern() -> String {
+    format!("{}{}@{}", schema::QUEUE_OR_NO_KIND, schema::destination("*>"), schema::router(""))
+}
 
 impl std::borrow::Borrow<str> for RemoteQueue {
     fn borrow(&self) -> &str {

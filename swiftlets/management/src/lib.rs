@@ -22,13 +22,15 @@ const MAX_HEAD_BYTES: usize = 16 << 10;
 /// Each connection carries one request, so this also ends a client that does not read its answer.
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ManagementSettings {
-    /// Without it the port stays closed.
+    /// The port for the console, and for [health checks and metrics](monitoring.md). Without it the port
+    /// stays closed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<apus_kernel::schema::ListenAddress>")]
     pub listen: Option<SocketAddr>,
-    /// It serves HTTPS, with the certificate of the `tls` section.
+    /// Whether the port speaks only [TLS](security.md#tls), with the certificate of the `tls` section.
     pub tls: bool,
 }
 

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
 use apus_kernel::Size;
-use apus_message::{Address, PatternMap, QueueName, TopicPattern};
+use apus_kernel::services::DeadLettering;
+use apus_message::{Address, PatternMap, QueueName, TopicPattern, schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// An entry with wildcards lets matching queues be made on first use, and hands its settings down.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct QueuesSettings(pub BTreeMap<QueuePattern, QueueSettings>);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ConsumerMode {
     /// Consumers take turns.
@@ -20,29 +22,42 @@ pub enum ConsumerMode {
     Shared,
     /// A second consumer is refused.
     Exclusive,
-    /// The longest attached gets everything, and the others wait for it to go.
+    /// The one that has been attached longest gets everything, and the others wait for it to go.
     ActiveStandby,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// A key that is left out comes from the most specific [wildcard entry](configuration.md#wildcards) that
+/// has it. `dlq` inherits nothing, and the three keys about dead letters do not apply to it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct QueueSettings {
-    /// Messages held, delivered or not, before producers wait.
+    /// Messages held, delivered or not, before producers wait and transactions fail. Without it there is no
+    /// limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_messages: Option<NonZeroU64>,
-    /// Bytes held before producers wait.
+    /// Bytes held before producers wait and transactions fail. A single message larger than this is
+    /// refused. Without it there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_bytes: Option<Size>,
-    /// Failed deliveries after which a message is dead-lettered. Zero means no limit.
+    /// Failed deliveries after which a message is [dead-lettered](configuration.md#dead-letters). `0` means
+    /// no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DeadLettering::DEFAULT_MAX_DELIVERIES))]
     pub max_deliveries: Option<u32>,
+    /// Where dead letters go; `name@router` works too. If it refuses one, `dlq` gets it. While it is full,
+    /// they stay where they were.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = QueueName::DEAD_LETTER))]
     pub dead_letter_queue: Option<Address>,
+    /// Whether expired messages are dead-lettered rather than counted and dropped.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = false))]
     pub dead_letter_expired: Option<bool>,
+    /// How its consumers share the messages.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = ConsumerMode::default()))]
     pub consumer_mode: Option<ConsumerMode>,
-    /// Whether other routers may send to it. The top-level `global` is the default.
+    /// Whether other routers may send to it. The default is the top-level `global`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub global: Option<bool>,
 }
@@ -67,9 +82,11 @@ impl QueueSettings {
     }
 }
 
-/// A queue's name or a pattern, outside the names that are reserved for the router.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+/// A queue's name, or one with wildcards as in a topic pattern. Names that begin with `sys$` or `tmp$` are
+/// the router's own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "TopicPattern", into = "TopicPattern")]
+#[schemars(transform = schema::name("queue pattern", format!(r"(?!sys\$|tmp\$){}", schema::wildcards())))]
 pub struct QueuePattern(pub TopicPattern);
 
 impl TryFrom<TopicPattern> for QueuePattern {

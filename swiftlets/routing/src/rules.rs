@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use apus_kernel::{Glob, Size};
-use apus_message::{RouterName, TopicPattern};
+use apus_message::{RouterName, TopicPattern, schema};
+use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -16,31 +17,42 @@ pub(crate) const LOWEST_BANDWIDTH: Size = Size(8 << 10);
 const MAX_SELECTOR_BYTES: usize = 16 << 10;
 
 /// By the neighbour's name, whichever side dials.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct LinkRules(pub BTreeMap<RouterPattern, LinkSettings>);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// Each key comes from the most specific entry that has it: the name itself, then the pattern that spells
+/// out most. A reload changes them without dropping a link.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct LinkSettings {
-    /// The routers that the neighbour may reach through this one.
+    /// A [filter](federation.md#filters) on the routers that the neighbour may reach through this one.
+    /// Without it, it may reach all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub announce: Option<RouteFilter>,
-    /// The routers that this one may reach through the neighbour.
+    /// A [filter](federation.md#filters) on the routers that this one may reach through the neighbour.
+    /// Without it, it may reach all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accept: Option<RouteFilter>,
-    /// Routes of more links than this are neither announced nor accepted.
+    /// Routes of more links than this are neither announced nor accepted. Put it under `"*"` for all links.
+    /// Without it there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_hops: Option<NonZeroU32>,
-    /// What a message on a matching topic must satisfy to come from the neighbour.
+    /// The [selector](federation.md#selectors-on-links) that messages on each topic or pattern must satisfy
+    /// to come from the neighbour. Topics and selectors may take 16 KiB together.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "selectors")]
     pub incoming_selectors: Option<Selectors>,
+    /// Like `incoming-selectors`, for messages that go to the neighbour.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "selectors")]
     pub outgoing_selectors: Option<Selectors>,
+    /// Compresses both directions, if either side sets it.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = false))]
     pub compression: Option<bool>,
-    /// Bytes a second, in each direction.
+    /// Bytes a second in each direction, at least `8KiB`. The lower of the two sides' values counts.
+    /// Without it there is no limit.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "bandwidth")]
+    #[schemars(with = "Size")]
     pub max_bandwidth: Option<Size>,
 }
 
@@ -69,17 +81,19 @@ fn bandwidth<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Size>,
 }
 
 /// A route has to pass every list that is given.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct RouteFilter {
-    /// It leads to one of these.
+    /// A route passes if it leads to one of these routers. An empty list lets none pass.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "given")]
     pub include: Option<Vec<RouterPattern>>,
+    /// A route passes if it leads to none of these routers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exclude: Vec<RouterPattern>,
-    /// It leads to or through one of these.
+    /// A route passes if it leads to or through one of these routers. An empty list lets none pass.
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "given")]
     pub include_via: Option<Vec<RouterPattern>>,
+    /// A route passes if it leads neither to nor through any of these routers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exclude_via: Vec<RouterPattern>,
 }
@@ -102,9 +116,10 @@ impl RouteFilter {
     }
 }
 
-/// A router's name, in which `*` stands for any text.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+/// A router's name, in which `*` stands for any text. Quote one that begins with it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(transform = schema::name("router pattern", schema::router("*")))]
 pub struct RouterPattern(Glob);
 
 impl TryFrom<String> for RouterPattern {

@@ -5,7 +5,9 @@ use std::net::SocketAddr;
 use std::num::NonZeroU32;
 
 use apus_kernel::Span;
-use apus_message::{RouterName, TopicPattern};
+use apus_kernel::schema::{ListenAddress, PORT};
+use apus_message::{RouterName, TopicPattern, schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tonic::transport::Uri;
 
@@ -14,25 +16,31 @@ use crate::lane::{OutboxSettings, ParkingSettings};
 use crate::interest::SelectorText;
 use crate::rules::LinkRules;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+/// One side of a link needs a connector and the other a `listen` address; messages then flow both ways. See
+/// [Federation](federation.md).
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct RoutingSettings {
-    /// Where other routers dial in.
+    /// The port for links that other routers dial. Without it the port stays closed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<ListenAddress>")]
     pub listen: Option<SocketAddr>,
-    /// They dial by TLS, with the certificate of the `tls` section.
+    /// Whether the port speaks only [TLS](security.md#tls), with the certificate of the `tls` section.
     pub tls: bool,
-    /// A link that is silent for this long is dropped.
+    /// A link that is silent for this long, or takes this long over its handshake, is dropped and dialled
+    /// again.
     pub idle_timeout: Span,
-    /// The links that this router dials, by a label of the operator's choice.
+    /// The links that this router dials. The name is a label for logs and reports.
     pub connectors: BTreeMap<String, ConnectorSettings>,
-    /// Routers for which messages are accepted before they have ever been seen.
+    /// Routers for which messages are accepted and stored before they have ever been seen. An entry may be
+    /// empty.
     pub static_routes: BTreeMap<RouterName, StaticRouteSettings>,
-    /// Other routers' messages that wait here.
+    /// Other routers' persistent messages that are stored here while their next hop is away.
     pub parking: ParkingSettings,
-    /// This router's messages that wait for others.
+    /// Limits on this router's messages that wait for other routers.
     pub outbox: OutboxSettings,
-    /// Filters, selectors, compression and caps, by the neighbour's name.
+    /// Filters, selectors, compression and caps for the links to a neighbour, by its name, whichever side
+    /// dials.
     pub links: LinkRules,
 }
 
@@ -51,11 +59,12 @@ impl Default for RoutingSettings {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ConnectorSettings {
+    /// The other router's `routing.listen`. With `https` its certificate must name the host.
     pub url: LinkUrl,
-    /// Of several paths, the one with the lowest sum is taken.
+    /// What this link adds to a path. Of several paths, the one with the lowest sum is used.
     #[serde(default = "lowest_cost")]
     pub cost: NonZeroU32,
 }
@@ -64,27 +73,31 @@ fn lowest_cost() -> NonZeroU32 {
     NonZeroU32::MIN
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StaticRouteSettings {
-    /// The router to which persistent messages are handed while this one is away.
+    /// The [hub](federation.md#hubs) that gets its persistent messages while it is away. The default is the
+    /// last reachable router on its last path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub via: Option<RouterName>,
-    /// Topics that the router gets whether or not it has asked for them.
+    /// [Topics that it gets](federation.md#topics) whether or not it has asked for them. An entry may be
+    /// empty.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub subscriptions: BTreeMap<TopicPattern, StaticSubscriptionSettings>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StaticSubscriptionSettings {
+    /// Only matching messages are sent. Without it, all are.
     #[serde(skip_serializing_if = "SelectorText::is_none")]
     pub selector: SelectorText,
 }
 
-/// `http://HOST:PORT` or `https://HOST:PORT`.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+/// `http://HOST:PORT`, or `https://HOST:PORT` for TLS.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(transform = schema::text("link URL", format!(r"{}://[^@?/\s]+:{PORT}/?", schema::any_case("https?"))))]
 pub struct LinkUrl(pub(crate) Uri);
 
 impl LinkUrl {

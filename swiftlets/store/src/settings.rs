@@ -1,15 +1,17 @@
 //! The `store` section, and the sizes that follow from it.
 
 use apus_kernel::Size;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct StoreSettings {
-    /// The size of each journal file. An idle router keeps three or four.
+    /// The size of each journal file, from `1MiB` to `1GiB`. An idle router keeps three or four.
     #[serde(deserialize_with = "segment_size")]
     pub segment_size: Size,
-    /// Disk space that is set aside for draining a full disk. It is at least two segments.
+    /// Disk space that is set aside, in whole segments, so that a [full disk](reliability.md#faults) can be
+    /// drained. It is at least two segments, which is also the default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reserve: Option<Size>,
 }

@@ -6,36 +6,51 @@ use std::num::NonZeroU64;
 use apus_kernel::services::{DeadLettering, LOOKUP_TOPIC, Limits, SlowSubscriber, SubscriptionRules};
 use apus_kernel::{Settings, Size};
 use apus_message::{Address, PatternMap, QueueName, TopicPattern};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const DEFAULT_MAX_MESSAGES: Option<NonZeroU64> = NonZeroU64::new(1_000_000);
 const DEFAULT_MAX_BYTES: Size = Size::mebibytes(1024);
 
 /// An entry with wildcards permits every topic that it matches, and hands its settings down.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct TopicsSettings(pub BTreeMap<TopicPattern, TopicSettings>);
 
-/// All but `global` apply to each subscription on its own.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// All keys but `global` apply to each subscription on its own. A key that is left out comes from the most
+/// specific [wildcard entry](configuration.md#wildcards) that has it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct TopicSettings {
-    /// Whether its messages cross links. The top-level `global` is the default.
+    /// Whether its messages cross links. The default is the top-level `global`, but `false` for a bridge's
+    /// stand-in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub global: Option<bool>,
-    /// How far a subscriber may fall behind before `slow-subscriber` applies.
+    /// How many messages a subscription may fall behind before `slow-subscriber` applies.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DEFAULT_MAX_MESSAGES))]
     pub max_messages: Option<NonZeroU64>,
+    /// How many bytes a subscription may fall behind before `slow-subscriber` applies.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DEFAULT_MAX_BYTES))]
     pub max_bytes: Option<Size>,
+    /// What happens to a [subscription at its limits](configuration.md#slow-subscribers).
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = SlowSubscriber::default()))]
     pub slow_subscriber: Option<SlowSubscriber>,
-    /// Failed deliveries after which a message is dead-lettered. Zero means no limit.
+    /// Failed deliveries after which a message is [dead-lettered](configuration.md#dead-letters). `0` means
+    /// no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DeadLettering::DEFAULT_MAX_DELIVERIES))]
     pub max_deliveries: Option<u32>,
+    /// Where dead letters go; `name@router` works too. If it refuses one, `dlq` gets it. While it is full,
+    /// they stay where they were.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = QueueName::DEAD_LETTER))]
     pub dead_letter_queue: Option<Address>,
+    /// Whether expired messages are dead-lettered rather than counted and dropped.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = false))]
     pub dead_letter_expired: Option<bool>,
 }
 

@@ -18,6 +18,7 @@ pub mod relocate;
 mod report;
 pub mod request;
 pub mod run;
+pub mod schema;
 pub mod send;
 pub mod show;
 mod signals;

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use serde::Deserialize;
 
 use super::error::Problem;
+use super::redaction::Redaction;
 use super::tree::{Node, Shape, Source};
 use super::{ConfigError, environment, yaml};
 
@@ -30,13 +31,14 @@ impl Document {
             _ => return Err(ConfigError::at(source, &[], "expected keys, such as `router: NAME`")),
         };
         let includes = includes.map_err(|problem| problem.under("include").locate(&root))?;
-        if let Shape::Map(entries) = &mut root.shape {
-            entries.remove("include");
-        }
+        let list = if let Shape::Map(entries) = &mut root.shape { entries.remove("include") } else { None };
 
         for (index, name) in includes.into_iter().flatten().enumerate() {
-            let refuse =
-                |problem: String| ConfigError::at(source, &["include".into(), index.to_string()], problem);
+            let refuse = |problem: String| {
+                let element = list.as_ref().and_then(|list| list.get(&index.to_string()));
+                let problem = element.map(Redaction::of).unwrap_or_default().apply(&problem);
+                ConfigError::at(source, &["include".into(), index.to_string()], problem)
+            };
             let included = Source::load(&source.directory.join(name))
                 .map_err(|error| if error.line.is_some() { error } else { refuse(error.to_string()) })?;
             if included.file.as_ref().is_some_and(|file| self.seen.contains(file)) {

@@ -7,8 +7,11 @@ use super::tree::{Node, Shape};
 
 pub fn expand(node: &mut Node) -> Result<(), Problem> {
     match &mut node.shape {
-        Shape::Empty => {}
-        Shape::Text(text) => *text = expand_text(text).map_err(|message| Problem::at(&[], message))?,
+        Shape::Text(text) if text.contains("${") => {
+            let expanded = expand_text(text).map_err(|message| Problem::at(&[], message))?;
+            node.written = Some(std::mem::replace(text, expanded));
+        }
+        Shape::Empty | Shape::Text(_) => {}
         Shape::List(elements) => {
             for (index, element) in elements.iter_mut().enumerate() {
                 expand(element).map_err(|problem| problem.under(index))?;
@@ -38,6 +41,12 @@ pub fn expand(node: &mut Node) -> Result<(), Problem> {
 /// Text that `expand` turns back into `text`.
 pub fn escape(text: &str) -> String {
     text.replace("${", "$${")
+}
+
+/// The names in a text that `expand` has taken.
+pub fn variables(written: &str) -> Vec<&str> {
+    let starts = written.match_indices("${").filter(|&(start, _)| !written[..start].ends_with('$'));
+    starts.filter_map(|(start, _)| Some(written[start + 2..].split_once('}')?.0)).collect()
 }
 
 fn expand_text(mut text: &str) -> Result<String, String> {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::{Expected, Unexpected};
 
+use super::redaction::Redaction;
 use super::tree::{Node, Shape, Source};
 use super::yaml;
 
@@ -68,9 +69,13 @@ impl Problem {
         self
     }
 
-    pub fn locate(self, root: &Node) -> ConfigError {
+    pub fn locate(mut self, root: &Node) -> ConfigError {
+        let node = self.path.iter().try_fold(root, |node, step| node.get(step));
+        let redaction = node.map(Redaction::of).unwrap_or_default();
+        self.message = redaction.apply(&self.message);
         let error = ConfigError::at(root.source_of(&self.path), &self.path, &self.message);
-        ConfigError { message: self.without_password(root).unwrap_or(error.message), ..error }
+        let message = self.without_password(root).unwrap_or(error.message);
+        ConfigError { message: format!("{message}{}", redaction.sources(&message)), ..error }
     }
 
     /// Other words for a problem whose own might quote a password. A slip of the pen can turn one into

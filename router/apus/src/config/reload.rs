@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::keys::Keys;
 
-const RELOADABLE: &[&str] = &[
+/// The configuration reference is made from this list too.
+pub const RELOADABLE: &[&str] = &[
+    "include",
     "tls",
     "auth",
     "auto-create",

@@ -56,6 +56,8 @@ impl Source {
 pub struct Node {
     pub source: Rc<Source>,
     pub shape: Shape,
+    /// The text as the file has it, if `${NAME}` has been replaced in it.
+    pub written: Option<String>,
 }
 
 pub enum Shape {

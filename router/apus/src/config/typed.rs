@@ -132,7 +132,7 @@ impl<'de> MapAccess<'de> for Entries<'_> {
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Problem> {
         self.current = self.rest.next();
         let Some((key, value)) = self.current else { return Ok(None) };
-        let text = Node { source: value.source.clone(), shape: Shape::Text(key.clone()) };
+        let text = Node { source: value.source.clone(), shape: Shape::Text(key.clone()), written: None };
         seed.deserialize(&text).map(Some).map_err(|problem| problem.under(key))
     }
 

@@ -117,7 +117,7 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
             Some(Node { shape: Shape::Text(_), .. }) => deserializer.deserialize_str(self),
             _ => deserializer.deserialize_any(self),
         };
-        Ok(Node { source: self.source.clone(), shape: shape? })
+        Ok(Node { source: self.source.clone(), shape: shape?, written: None })
     }
 }
 

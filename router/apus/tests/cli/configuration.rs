@@ -39,7 +39,7 @@ fn effective(yaml: &str) -> String {
 }
 
 /// Checks the first of `files`, from their directory.
-fn check(files: &[(&str, &str)], environment: &[(&str, &str)]) -> Ended {
+pub fn check(files: &[(&str, &str)], environment: &[(&str, &str)]) -> Ended {
     let directory = TempDir::new().unwrap();
     for (name, text) in files {
         let file = directory.path().join(name);

@@ -9,4 +9,6 @@ mod names;
 mod pipes;
 mod reports;
 mod running;
+mod schema;
 mod trace;
+mod variables;

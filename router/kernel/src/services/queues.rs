@@ -94,10 +94,12 @@ pub struct DeadLettering {
 }
 
 impl DeadLettering {
+    pub const DEFAULT_MAX_DELIVERIES: u32 = 10;
+
     /// From the settings `max-deliveries`, where zero means no limit, `dead-letter-queue` and
     /// `dead-letter-expired`.
     pub fn new(max_deliveries: Option<u32>, queue: Option<Address>, expired: Option<bool>) -> Self {
-        let max_deliveries = NonZeroU32::new(max_deliveries.unwrap_or(10));
+        let max_deliveries = NonZeroU32::new(max_deliveries.unwrap_or(Self::DEFAULT_MAX_DELIVERIES));
         let queue = queue.map(|address| address.or_kind(Some(Kind::Queue)));
         Self { max_deliveries, queue, expired: expired.unwrap_or(false) }
     }
@@ -105,13 +107,16 @@ impl DeadLettering {
 
 /// What a subscription does at its limits. Whatever gets past them pushes the oldest message out: to
 /// the dead-letter queue if both are durable, else into the drop counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SlowSubscriber {
-    /// This router's publishers wait. Other routers' never do.
+    /// Publishers on this router wait, and their transactions fail. Those on other routers never wait;
+    /// their messages push the oldest out.
     Block,
+    /// Its oldest message makes way for each new one.
     #[default]
     DropOldest,
+    /// Its consumers are detached. A durable subscription stays, and then behaves as under `drop-oldest`.
     Disconnect,
 }
 

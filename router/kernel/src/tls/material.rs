@@ -14,27 +14,38 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
+use crate::schema::ConfiguredPath;
+
 const EXPIRY_WARNING: Duration = Duration::from_secs(30 * 24 * 3600);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// A reload reads these files again. See [TLS](security.md#tls).
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct TlsSettings {
-    /// This router's certificate, followed by any intermediate ones.
+    /// This router's certificate in PEM, followed by any intermediate ones. Its TLS ports show it, and so
+    /// do its connectors. It needs `key`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<ConfiguredPath>")]
     pub cert: Option<PathBuf>,
+    /// The unencrypted private key of `cert`, in PEM.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<ConfiguredPath>")]
     pub key: Option<PathBuf>,
-    /// Who vouches for clients and peers. Without it the system's authorities vouch for the routers that
-    /// this one dials, and nobody for those who dial in.
+    /// The authorities that vouch for clients and routers, in PEM. Without it the system's vouch for the
+    /// routers that this one dials, and no client certificate is asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<ConfiguredPath>")]
     pub ca: Option<PathBuf>,
-    /// Lists of revoked certificates.
+    /// Revocation lists in PEM. A certificate whose authority has none there counts as not revoked. It
+    /// needs `ca`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<ConfiguredPath>")]
     pub crl: Option<PathBuf>,
-    /// Whoever dials in over TLS must show a certificate.
+    /// Refuses, on every TLS port, whoever shows no certificate. It needs `ca`.
     pub require_client_cert: bool,
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use apus_message::Kind;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
@@ -10,12 +11,14 @@ use super::foreign::required;
 use super::{ForeignBridge, Secret};
 
 /// The dialect of the other broker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Profile {
     /// The AMQP JMS mapping, as Qpid JMS speaks it.
     Standard,
+    /// IBM MQ's AMQP channel.
     IbmMq,
+    /// RabbitMQ 4.
     Rabbitmq,
 }
 

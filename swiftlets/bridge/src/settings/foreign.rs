@@ -6,12 +6,15 @@ use std::time::Duration;
 
 use apus_kernel::Span;
 use apus_kernel::services::{LOOKUP_TOPIC, Limits};
-use apus_message::{Address, Kind, QueueName};
+use apus_message::{Address, Kind, QueueName, schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{AmqpSettings, Condition, FilePath, JmsMode, JmsSettings, LocalKind, Profile, Reconnect, Secret};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+const DEFAULT_TIMEOUT: Span = Span::seconds(60);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     /// The local name stands for the foreign destination, in both directions.
@@ -23,11 +26,13 @@ pub enum Mode {
     Out,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DriverName {
+    /// [AMQP 1.0](bridges.md#the-amqp-driver), with no JVM.
     #[default]
     Amqp,
+    /// [The provider's own Java client](jms-bridge.md).
     Jms,
 }
 
@@ -66,74 +71,107 @@ pub enum DriverSettings {
     Jms(JmsSettings),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// A key for one driver is refused with the other. [Changing and
+/// deleting](bridges.md#changing-and-deleting) says what a reload does to a bridge.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ForeignBridge {
-    /// What the destination at this end is.
+    /// What the destination at this end is. The foreign one may be either.
     pub kind: LocalKind,
-    /// Its name, if that is not the bridge's.
+    /// The name of the destination at this end. The default is the bridge's name. It needs no entry under
+    /// `queues` or `topics`, but may have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub local_name: Option<QueueName>,
     #[serde(skip)]
     pub local_end: LocalEnd,
+    /// Which way messages go.
     pub mode: Mode,
+    /// How the other broker is reached.
     pub driver: DriverName,
+    /// The pauses between attempts, in stages.
     pub reconnect: Reconnect,
-    /// For connecting, and for a broker that falls silent.
+    /// The time for connecting, for an answer, and for a broker that falls silent.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = DEFAULT_TIMEOUT))]
     pub timeout: Option<Span>,
-    /// Evaluated by the other broker, or for `mode: out` by this one.
+    /// Evaluated by the other broker on what is fetched; for `mode: out`, by this router. It is fixed when
+    /// the bridge is made: to change it, delete the bridge, reload, and add it again.
     #[serde(skip_serializing_if = "Condition::is_blank")]
     pub selector: Condition,
+    /// The account on the other broker.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user_name: Option<String>,
+    /// The password of `user-name`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password: Option<Secret>,
+    /// The connection's client id, to which a durable subscription belongs. The default is `BRIDGE@ROUTER`;
+    /// with `jms` and a topic, the factory's own goes first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_id: Option<String>,
 
+    /// For `amqp`, which requires it: `amqp://HOST[:5672]`, or `amqps://HOST[:5671]` for TLS.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::text("URL", format!(r"\s*{}://.+", schema::any_case("amqps?"))))]
     pub url: Option<String>,
-    /// `queue:NAME` or `topic:NAME` on the other broker.
+    /// For `amqp`, which requires it: `queue:NAME` or `topic:NAME` on the other broker.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::text("text", r"(?:queue|topic):\s*\S.*"))]
     pub destination: Option<String>,
-    /// Without one, it is told from what the broker says of itself.
+    /// For `amqp`: the broker's dialect. The default is `standard`, or `rabbitmq` if the broker says that
+    /// it is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
+    /// For `amqp`: the broker's virtual host. For RabbitMQ it needs `profile: rabbitmq`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub virtual_host: Option<String>,
-    /// The certificates to trust, in PEM, instead of the system's.
+    /// For `amqp`: the certificates to trust, in PEM, in place of the system's. It is read for each
+    /// connection, as are `cert` and `key`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ca: Option<FilePath>,
+    /// For `amqp`: a client certificate in PEM. It needs `key` and an `amqps` URL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cert: Option<FilePath>,
+    /// For `amqp`: the private key of `cert`, in PEM.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<FilePath>,
 
-    /// The program that runs the helper.
+    /// For `jms`: the JVM. Without a directory it is looked for on the `PATH`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = "java"))]
     pub java: Option<FilePath>,
+    /// For `jms`: the JVM's options, such as `-Xmx1g`. They are on its command line, so put no secret here.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub java_options: Vec<String>,
-    /// The helper's jar, if it is not beside the binary.
+    /// For `jms`: the connector's jar. The default is the `apus-connector.jar` that is installed with the
+    /// binary.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connector: Option<FilePath>,
+    /// For `jms`: the provider's jars, with its JMS API: `javax.jms` 1.1 or 2.0, or `jakarta.jms`. An entry
+    /// is a jar, a directory, or `DIRECTORY/*` for all its jars.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub classpath: Vec<FilePath>,
+    /// For `jms`: the class of the provider's initial context factory. The default comes from a
+    /// `jndi.properties` on `classpath`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jndi_factory: Option<String>,
+    /// For `jms`: the URL of the provider's JNDI directory. The default comes from a `jndi.properties` on
+    /// `classpath`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jndi_url: Option<String>,
-    /// More of the JNDI environment, which may hold credentials.
+    /// For `jms`: more of the JNDI environment, such as `java.naming.security.credentials`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub jndi_properties: BTreeMap<String, Secret>,
+    /// For `jms`, which requires it: the connection factory's name in JNDI.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection_factory_name: Option<String>,
+    /// For `jms`, which requires it: the queue's or topic's name in JNDI.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destination_name: Option<String>,
+    /// For `jms`, which requires it: which of the JMS interfaces are used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jms_mode: Option<JmsMode>,
-    /// The classes that the helper may deserialize.
+    /// For `jms`: the classes that [object messages](jms-bridge.md#object-messages) may hold, as patterns
+    /// of Java's serialization filters. With none, no object body is read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allowed_classes: Vec<String>,
 }
@@ -160,7 +198,7 @@ impl ForeignBridge {
     }
 
     pub fn timeout(&self) -> Duration {
-        self.timeout.unwrap_or(Span::seconds(60)).0
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT).0
     }
 
     pub fn driver_settings(&self) -> Result<DriverSettings, String> {

@@ -4,17 +4,21 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::foreign::required;
 use super::{ForeignBridge, Secret};
 
 /// Which of the JMS interfaces the provider is used through.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum JmsMode {
+    /// Those for queues.
     Ptp,
+    /// Those for topics.
     Pubsub,
+    /// The common ones.
     Unified,
 }
 

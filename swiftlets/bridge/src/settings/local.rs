@@ -1,26 +1,32 @@
 //! One entry of `bridges.local`.
 
 use apus_message::{Address, Kind, QueueName, TopicPattern};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Condition;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct LocalBridge {
-    /// `queue:NAME` or `topic:NAME`, with wildcards or without.
+    /// `queue:NAME` or `topic:NAME` on this router. Either may have the wildcards `*` and `>`.
     pub source: Address,
+    /// Where the copies go. There is at least one.
+    #[schemars(length(min = 1))]
     pub targets: Vec<LocalTarget>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct LocalTarget {
+    /// `queue:NAME`, `queue:NAME@ROUTER` or `topic:NAME`, without wildcards.
     pub to: Address,
+    /// Only matching messages are copied. Without it, all are.
     #[serde(default, skip_serializing_if = "Condition::is_blank")]
     pub selector: Condition,
-    /// It gets the messages that no selector of this bridge takes.
+    /// Whether it gets just the messages that no selector of this bridge takes. It then has no `selector`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(extend("default" = false))]
     pub default: bool,
 }
 

@@ -10,6 +10,7 @@ mod values;
 use std::collections::BTreeMap;
 
 use apus_message::QueueName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use amqp::{AmqpSettings, Profile};
@@ -20,10 +21,13 @@ pub use local::{LocalBridge, LocalTarget};
 pub use reconnect::{Reconnect, Stage};
 pub use values::{Condition, FilePath, LocalKind};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct BridgesSettings {
+    /// [Copies](bridges.md#local-bridges) of what is sent to one destination, for others.
     pub local: Vec<LocalBridge>,
+    /// [Queues and topics that are joined to another broker's](bridges.md#foreign-bridges), by the name
+    /// that clients use.
     pub foreign: BTreeMap<QueueName, ForeignBridge>,
 }
 

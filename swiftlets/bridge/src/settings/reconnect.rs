@@ -4,19 +4,22 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use apus_kernel::Span;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Stage {
-    /// The last stage has none, and lasts for ever.
+    /// How many attempts the stage lasts. The last stage has none, and lasts for ever; all others need it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub times: Option<NonZeroU32>,
+    /// The pause before each attempt.
     pub every: Span,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "Vec<Stage>")]
+#[schemars(extend("minItems" = 1))]
 pub struct Reconnect(Vec<Stage>);
 
 impl Reconnect {

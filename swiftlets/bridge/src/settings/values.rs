@@ -2,12 +2,27 @@
 
 use std::path::PathBuf;
 
-use apus_message::{Kind, Selector, SelectorError};
+use apus_kernel::schema::ConfiguredPath;
+use apus_message::{Kind, Selector, SelectorError, schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "PathBuf")]
+#[schemars(with = "ConfiguredPath")]
 pub struct FilePath(pub PathBuf);
+
+impl TryFrom<PathBuf> for FilePath {
+    type Error = &'static str;
+
+    /// The file is opened only later, and the bridge's status would then quote a private key as its name.
+    fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
+        match path.to_string_lossy().contains("-----BEGIN") {
+            true => Err("expected the path of a file, found what such a file holds"),
+            false => Ok(Self(path)),
+        }
+    }
+}
 
 /// Serde refuses a path that is not UTF-8, which the directory of the configuration may be.
 impl Serialize for FilePath {
@@ -17,8 +32,9 @@ impl Serialize for FilePath {
 }
 
 /// A selector as the configuration writes it: blank means none.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "Option<String>", into = "Option<String>")]
+#[schemars(title = "selector", description = schema::SELECTOR)]
 pub struct Condition(pub Option<Selector>);
 
 impl Condition {
@@ -45,7 +61,7 @@ impl From<Condition> for Option<String> {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum LocalKind {
     #[default]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use apus_message::{Body, Envelope, Message, Value};
 use apus_proto::client::message::Body as Typed;
 use apus_proto::client::{self as proto, MapBody, StreamBody};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tonic::Status;
 
@@ -23,10 +24,12 @@ const LBM_MESSAGE_TYPE: &str = "LBMMessageType";
 const MAX_ELEMENTS: usize = 65_536;
 
 /// What an untyped body is sent as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum MessageType {
+    /// A text message. The body must be UTF-8.
     Text,
+    /// A bytes message.
     Bytes,
 }
 

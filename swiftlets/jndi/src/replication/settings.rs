@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use apus_kernel::schema::ConfiguredPath;
 use apus_kernel::{Secret, Span};
+use apus_message::schema;
 use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use url::Url;
 
@@ -12,33 +15,47 @@ use super::dn::{Dn, Rdn};
 
 const DEFAULT_CONTEXT: &str = "java:/comp/env/jms";
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+/// Each has either `url` or `file`. Beside `file`, only `enabled` and `keepalive-interval` apply. One whose
+/// keys a reload leaves alone keeps its connection.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ReplicationSettings {
+    /// Nothing is written until it is `true`.
     pub enabled: bool,
-    /// `ldap://HOST:PORT/BASE-DN`, or `ldaps://`.
+    /// The directory: `ldap://HOST[:PORT][/BASE-DN]`, or `ldaps://` for TLS.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::text("URL", format!(r"\s*{}://.+", schema::any_case("ldaps?"))))]
     pub url: Option<String>,
-    /// Instead of `url`: a properties file for Qpid JMS's own context.
+    /// In place of `url`: a [properties file](ldap.md#a-properties-file) for Qpid JMS's own context.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "display_path")]
+    #[schemars(with = "Option<ConfiguredPath>")]
     pub file: Option<PathBuf>,
+    /// The name for a simple bind, with `password`. Without it the bind is anonymous.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bind_dn: Option<String>,
+    /// The password of `bind-dn`. Without TLS it crosses the network as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     password: Option<Secret>,
-    /// A DN, or a path that is mapped to nested entries under the URL's base DN.
+    /// [Where the entries go](ldap.md#the-context): a DN, or a path that becomes nested entries under the
+    /// URL's base DN.
     pub destination_context: String,
-    /// The naming attribute, `=`, and any text that goes before each name.
+    /// What goes before every name: an attribute, `=`, and any text, as in `cn=hq-`.
     pub name_prefix: String,
+    /// How often the directory or the file is checked.
     pub keepalive_interval: Span,
+    /// The name that the check looks up, after the prefix. It need not exist.
     pub keepalive_lookup_name: String,
+    /// Encrypts an `ldap://` connection before the bind, or fails.
     pub start_tls: bool,
-    /// The certificates to trust, in PEM, instead of the system's.
+    /// The certificates to trust, in PEM, in place of the system's. It is read for each connection, and the
+    /// host name is always checked.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "display_path")]
+    #[schemars(with = "Option<ConfiguredPath>")]
     pub ca: Option<PathBuf>,
-    /// For connecting, and for each operation.
+    /// The time for connecting, and for each operation.
     pub timeout: Span,
-    /// Leaves `javaFactory` out, so that the application's own object factory is asked.
+    /// Leaves `javaFactory` out of the entries, so that the application's own object factory is asked; see
+    /// [newer JDKs](ldap.md#newer-jdks).
     pub omit_java_factory: bool,
 }
 

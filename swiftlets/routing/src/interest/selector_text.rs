@@ -3,12 +3,14 @@
 use std::cmp::Ordering;
 use std::sync::{Arc, OnceLock};
 
-use apus_message::Selector;
+use apus_message::{Selector, schema};
+use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Empty for no selector. Clones share it, and compare by their text.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(with = "Option<String>", title = "selector", description = schema::SELECTOR)]
 pub struct SelectorText(Option<Arc<Text>>);
 
 #[derive(Debug)]

@@ -6,14 +6,16 @@ use std::num::NonZeroU64;
 use apus_kernel::Size;
 use apus_kernel::services::Limits;
 use apus_message::RouterName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ParkingSettings {
-    /// Whether other routers' messages are stored here while their next hop is away.
+    /// Whether messages are parked here at all. Turning it off evicts them; their origins still have them.
     pub enabled: bool,
-    /// For all targets together.
+    /// The quota, shared among the targets and then among their lanes. A batch counts 1 KiB more than its
+    /// size.
     pub max_bytes: Size,
 }
 
@@ -23,23 +25,28 @@ impl Default for ParkingSettings {
     }
 }
 
-/// The limits hold for each lane by itself, so that a full one leaves the others their room.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// The limits hold for [each lane by itself](federation.md#outboxes). There, producers to a queue wait, and
+/// the lane for topics gives up its oldest messages.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct OutboxSettings {
+    /// The messages that a lane may hold. Without it there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_messages: Option<NonZeroU64>,
+    /// The bytes that a lane may hold. Without it there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_bytes: Option<Size>,
-    /// What differs for single routers.
+    /// Other limits for the lanes to single routers.
     pub routers: BTreeMap<RouterName, OutboxLimits>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct OutboxLimits {
+    /// The messages that a lane to this router may hold. The default is `routing.outbox.max-messages`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_messages: Option<NonZeroU64>,
+    /// The bytes that a lane to this router may hold. The default is `routing.outbox.max-bytes`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_bytes: Option<Size>,
 }
