@@ -4,7 +4,7 @@ mod commands;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::*;
 
@@ -20,6 +20,8 @@ struct Arguments {
 enum Command {
     /// Run a router. SIGHUP reloads its configuration; SIGTERM stops it cleanly
     Run(run::Arguments),
+    /// Write the configurations, certificates and passwords of a secured network, or add a router to it
+    Init(init::Arguments),
     /// Validate a configuration without starting a router
     Check(check::Arguments),
     /// Print the JSON Schema of the configuration, or the reference of its keys
@@ -61,6 +63,8 @@ enum Command {
     /// Verify, inspect or salvage the data directory of a stopped router
     #[command(subcommand)]
     Store(store::Command),
+    /// Print a script that completes commands and options in a shell
+    Completions(completions::Arguments),
 }
 
 fn execute(command: Command) -> Outcome {
@@ -68,6 +72,8 @@ fn execute(command: Command) -> Outcome {
     let outcome = runtime.block_on(async {
         match command {
             Command::Run(arguments) => run::execute(arguments).await,
+            Command::Init(arguments) => init::execute(&arguments),
+            Command::Completions(arguments) => completions::execute(&arguments, Arguments::command()),
             Command::Check(arguments) => check::execute(&arguments),
             Command::Schema(arguments) => schema::execute(&arguments),
             Command::Passwd => passwd::execute(),
@@ -98,7 +104,7 @@ fn main() -> ExitCode {
     match execute(Arguments::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            output::note(format!("error: {error}"));
+            logging::report_failure(error);
             ExitCode::FAILURE
         }
     }

@@ -3,11 +3,14 @@
 pub mod backup;
 pub mod browse;
 pub mod check;
+pub mod completions;
 mod connect;
 pub mod demo;
 mod federation;
 pub mod forget;
+pub mod init;
 pub mod jndi;
+pub mod logging;
 pub mod lookup;
 pub mod outbox;
 pub mod output;

@@ -1,6 +1,5 @@
 //! `apus run`: a router in the foreground, logging to standard error.
 
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use apus::Config;
@@ -8,10 +7,9 @@ use apus_kernel::Kernel;
 use apus_kernel::facts::ListenerBound;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
 use super::Outcome;
+use super::logging::Logging;
 use super::signals::StopSignals;
 
 #[derive(clap::Args)]
@@ -19,13 +17,15 @@ pub struct Arguments {
     /// The configuration file. Without one: router1 on loopback, with auto-create and ./apus-data
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    #[command(flatten)]
+    logging: Logging,
     /// Stop when standard input ends, so that the routers of `apus demo` cannot outlive it
     #[arg(long, hide = true)]
     stop_with_stdin: bool,
 }
 
 pub async fn execute(arguments: Arguments) -> Outcome {
-    start_logging()?;
+    arguments.logging.start()?;
     // Caught first, so that a signal during recovery is acted on afterwards instead of being fatal.
     let mut stop = StopSignals::catch()?;
     let mut hangup = signal(SignalKind::hangup())?;
@@ -59,21 +59,6 @@ pub async fn execute(arguments: Arguments) -> Outcome {
         () = stop.next() => return Err("stopped at once, on a second signal".into()),
     }
     failure.map_or(Ok(()), |cause| Err(cause.into()))
-}
-
-fn start_logging() -> Outcome {
-    let filter =
-        EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).with_env_var("APUS_LOG");
-    let filter = filter.from_env().map_err(|error| format!("APUS_LOG: {error}"))?;
-    tracing_subscriber::fmt()
-        // Trace spaces have switches of their own, which the log level must not overrule.
-        .with_env_filter(filter.add_directive("apus_trace=info".parse()?))
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        // It would report a closed standard error on standard error, and panic.
-        .log_internal_errors(false)
-        .try_init()
 }
 
 fn reload(kernel: &mut Kernel, current: &mut Config, file: Option<&Path>) -> Outcome {

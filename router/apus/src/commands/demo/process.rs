@@ -49,7 +49,7 @@ impl Router {
     pub async fn start(config: &Path, keep: bool) -> Outcome<Self> {
         let log = config.with_extension("log");
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg("run").arg("--config").arg(config).env_remove("APUS_LOG");
+        command.arg("run").arg("--config").arg(config).env_remove("APUS_LOG").env_remove("APUS_LOG_FORMAT");
         if keep {
             command.stdin(Stdio::null());
         } else {
