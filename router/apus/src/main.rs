@@ -22,6 +22,9 @@ enum Command {
     Run(run::Arguments),
     /// Write the configurations, certificates and passwords of a secured network, or add a router to it
     Init(init::Arguments),
+    /// Print the configuration that takes the place of a SwiftMQ router or a TIBCO EMS server
+    #[command(subcommand)]
+    Import(import::Command),
     /// Validate a configuration without starting a router
     Check(check::Arguments),
     /// Print the JSON Schema of the configuration, or the reference of its keys
@@ -73,6 +76,7 @@ fn execute(command: Command) -> Outcome {
         match command {
             Command::Run(arguments) => run::execute(arguments).await,
             Command::Init(arguments) => init::execute(&arguments),
+            Command::Import(command) => import::execute(&command),
             Command::Completions(arguments) => completions::execute(&arguments, Arguments::command()),
             Command::Check(arguments) => check::execute(&arguments),
             Command::Schema(arguments) => schema::execute(&arguments),

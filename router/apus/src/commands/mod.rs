@@ -8,6 +8,7 @@ mod connect;
 pub mod demo;
 mod federation;
 pub mod forget;
+pub mod import;
 pub mod init;
 pub mod jndi;
 pub mod logging;
