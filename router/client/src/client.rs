@@ -1,22 +1,14 @@
-//! The connections to a list of routers, and the admin API's calls.
+//! The connections to a list of routers.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use apus_proto::admin::admin_client::AdminClient;
-use apus_proto::admin::{
-    Bridge, Connector, DropCount, ForgetRouterRequest, Interest, Lane, Link, ListBridgesRequest,
-    ListConnectorsRequest, ListDropsRequest, ListInterestRequest, ListLanesRequest, ListLinksRequest,
-    ListNamesRequest, ListNamesResponse, ListQueuesRequest, ListReplicationsRequest, ListRoutersRequest,
-    ListSubscriptionsRequest, ListTracesRequest, Queue, RelocateQueueRequest, Replication, Router,
-    SetTraceRequest, SubscriptionSummary, Trace,
-};
 use apus_proto::client::Temporary;
 use tonic::metadata::MetadataValue;
 use tonic::{Request, Response, Status};
 
-use crate::connection::{Channel, Connection};
+use crate::connection::Connection;
 use crate::outage::DEFAULT_PATIENCE;
 use crate::{Consumer, ConsumerOptions, Error, MessageType, RouterUrl, Sender, Transactor};
 use crate::{Security, SecurityError};
@@ -43,6 +35,7 @@ pub struct Client {
     /// Calls go to this router until it fails.
     current: Arc<AtomicUsize>,
     pub(crate) client_id: String,
+    pub(crate) managed_router: Option<String>,
     default_message_type: Option<MessageType>,
     pub(crate) reconnect_for: Duration,
     pub(crate) notify: Arc<dyn Fn(Notice) + Send + Sync>,
@@ -61,6 +54,7 @@ impl Client {
             url,
             current: Arc::default(),
             client_id: String::new(),
+            managed_router: None,
             default_message_type: None,
             reconnect_for: DEFAULT_PATIENCE,
             notify: Arc::new(drop),
@@ -70,6 +64,11 @@ impl Client {
     /// As in JMS, it names durable subscriptions, and only one connection can use it at a time.
     pub fn with_client_id(self, client_id: impl Into<String>) -> Self {
         Self { client_id: client_id.into(), ..self }
+    }
+
+    /// Admin calls concern this router, which the one that is called reaches over its routes.
+    pub fn managing(self, router: impl Into<String>) -> Self {
+        Self { managed_router: Some(router.into()), ..self }
     }
 
     /// The type of `Body::Untyped`, in place of the listener's `default-message-type`.
@@ -117,87 +116,8 @@ impl Client {
         Consumer::open(self, "", kind, options).await
     }
 
-    pub async fn queues(&self) -> Result<Vec<Queue>, Error> {
-        Ok(self.answer(self.admin().list_queues(ListQueuesRequest {}).await)?.queues)
-    }
-
-    pub async fn routers(&self) -> Result<Vec<Router>, Error> {
-        Ok(self.answer(self.admin().list_routers(ListRoutersRequest {}).await)?.routers)
-    }
-
-    pub async fn connectors(&self) -> Result<Vec<Connector>, Error> {
-        Ok(self.answer(self.admin().list_connectors(ListConnectorsRequest {}).await)?.connectors)
-    }
-
-    pub async fn links(&self) -> Result<Vec<Link>, Error> {
-        Ok(self.answer(self.admin().list_links(ListLinksRequest {}).await)?.links)
-    }
-
-    pub async fn interest(&self) -> Result<Vec<Interest>, Error> {
-        Ok(self.answer(self.admin().list_interest(ListInterestRequest {}).await)?.interest)
-    }
-
-    pub async fn subscriptions(&self) -> Result<Vec<SubscriptionSummary>, Error> {
-        Ok(self.answer(self.admin().list_subscriptions(ListSubscriptionsRequest {}).await)?.subscriptions)
-    }
-
-    pub async fn lanes(&self) -> Result<Vec<Lane>, Error> {
-        Ok(self.answer(self.admin().list_lanes(ListLanesRequest {}).await)?.lanes)
-    }
-
-    pub async fn drops(&self) -> Result<Vec<DropCount>, Error> {
-        Ok(self.answer(self.admin().list_drops(ListDropsRequest {}).await)?.drops)
-    }
-
-    pub async fn forget_router(&self, name: &str) -> Result<(), Error> {
-        self.answer(self.admin().forget_router(ForgetRouterRequest { name: name.into() }).await).map(drop)
-    }
-
-    /// Returns how many messages are to follow the queue.
-    pub async fn relocate_queue(&self, name: &str, to: &str) -> Result<u64, Error> {
-        let request = RelocateQueueRequest { name: name.into(), to: to.into() };
-        Ok(self.answer(self.admin().relocate_queue(request).await)?.messages)
-    }
-
-    /// This router's JNDI names, or with `network` those of all routers, joined into one response.
-    pub async fn names(&self, network: bool) -> Result<ListNamesResponse, Error> {
-        let mut parts = self.answer(self.admin().list_names(ListNamesRequest { network }).await)?;
-        let mut whole = ListNamesResponse::default();
-        while let Some(part) = parts.message().await.map_err(|status| Error::in_call(&self.url, &status))? {
-            whole.names.extend(part.names);
-            whole.missing_routers.extend(part.missing_routers);
-        }
-        Ok(whole)
-    }
-
-    pub async fn replications(&self) -> Result<Vec<Replication>, Error> {
-        Ok(self.answer(self.admin().list_replications(ListReplicationsRequest {}).await)?.replications)
-    }
-
-    pub async fn bridges(&self) -> Result<Vec<Bridge>, Error> {
-        Ok(self.answer(self.admin().list_bridges(ListBridgesRequest {}).await)?.bridges)
-    }
-
-    pub async fn traces(&self) -> Result<Vec<Trace>, Error> {
-        Ok(self.answer(self.admin().list_traces(ListTracesRequest {}).await)?.traces)
-    }
-
-    /// Switches a trace space on for the names that match `filter`, or off without one.
-    pub async fn set_trace(&self, space: &str, filter: Option<&str>) -> Result<(), Error> {
-        let request = SetTraceRequest { space: space.into(), filter: filter.map(String::from) };
-        self.answer(self.admin().set_trace(request).await).map(drop)
-    }
-
-    fn router(&self) -> &Connection {
+    pub(crate) fn router(&self) -> &Connection {
         &self.routers[self.current.load(Ordering::Relaxed)]
-    }
-
-    pub(crate) fn admin(&self) -> AdminClient<Channel> {
-        self.router().admin()
-    }
-
-    pub(crate) fn answer<T>(&self, response: Result<Response<T>, Status>) -> Result<T, Error> {
-        self.router().answer(response)
     }
 
     /// Tries the routers in turn while they cannot be reached, and so have not seen the call. After any

@@ -3,10 +3,10 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use apus_proto::admin::admin_client::AdminClient;
 use apus_proto::client::messaging_client::MessagingClient;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::client::Grpc;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{self, Endpoint, Uri};
 use tonic::{Response, Status, Streaming};
@@ -56,8 +56,8 @@ impl Connection {
         MessagingClient::new(self.channel.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
     }
 
-    pub fn admin(&self) -> AdminClient<Channel> {
-        AdminClient::new(self.channel.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    pub fn grpc(&self) -> Grpc<Channel> {
+        Grpc::new(self.channel.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
     }
 
     pub fn answer<T>(&self, response: Result<Response<T>, Status>) -> Result<T, Error> {

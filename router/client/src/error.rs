@@ -30,12 +30,12 @@ pub enum Error {
 impl Error {
     /// For a call that the router has already answered once.
     pub(crate) fn in_call(url: &RouterUrl, status: &Status) -> Self {
-        use Code::{DataLoss, FailedPrecondition, InvalidArgument, NotFound, OutOfRange};
+        use Code::{AlreadyExists, DataLoss, FailedPrecondition, InvalidArgument, NotFound, OutOfRange};
         use Code::{PermissionDenied, ResourceExhausted, Unauthenticated, Unimplemented};
         // A status with a source stands for a transport error, and was never sent by the router.
         match status.code() {
             code @ (InvalidArgument | NotFound | PermissionDenied | Unauthenticated | ResourceExhausted
-            | FailedPrecondition | OutOfRange | Unimplemented | DataLoss)
+            | FailedPrecondition | OutOfRange | Unimplemented | DataLoss | AlreadyExists)
                 if status.source().is_none() =>
             {
                 Self::Refused { code, reason: status.message().into() }

@@ -21,6 +21,7 @@
 //! # }
 //! ```
 
+pub mod admin;
 mod backup;
 mod browser;
 mod calls;

@@ -9,16 +9,16 @@ use crate::{Client, Error};
 
 impl Client {
     pub async fn parked(&self) -> Result<Vec<ParkedLane>, Error> {
-        Ok(self.answer(self.admin().list_parked(ListParkedRequest {}).await)?.lanes)
+        Ok(self.admin(ListParkedRequest {}).await?.lanes)
     }
 
     pub async fn browse_outbox(&self, outbox: Outbox, limit: u32) -> Result<BrowseOutboxResponse, Error> {
-        self.answer(self.admin().browse_outbox(BrowseOutboxRequest { outbox: Some(outbox), limit }).await)
+        self.admin(BrowseOutboxRequest { outbox: Some(outbox), limit }).await
     }
 
     /// Messages that may have been sent go only with `force`.
     pub async fn purge_outbox(&self, outbox: Outbox, force: bool) -> Result<ClearOutboxResponse, Error> {
-        self.answer(self.admin().purge_outbox(PurgeOutboxRequest { outbox: Some(outbox), force }).await)
+        self.admin(PurgeOutboxRequest { outbox: Some(outbox), force }).await
     }
 
     /// Likewise. They go to the queues of the same names on router `to`.
@@ -29,6 +29,6 @@ impl Client {
         force: bool,
     ) -> Result<ClearOutboxResponse, Error> {
         let request = RedirectOutboxRequest { outbox: Some(outbox), to: to.into(), force };
-        self.answer(self.admin().redirect_outbox(request).await)
+        self.admin(request).await
     }
 }

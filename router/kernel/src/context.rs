@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use apus_message::{RouterName, Timestamp};
 use futures_util::FutureExt;
@@ -13,8 +13,9 @@ use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::kernel::Started;
 use crate::listener::ConnectionLimit;
-use crate::{Bus, ClientIds, Drops, Host, LimitSettings, Memory, ServiceId, Tls, Tracer};
+use crate::{Bus, ClientIds, Drops, Host, LimitSettings, Memory, ServiceId, Settings, Tls, Tracer};
 
 /// One run of a router. It is random, so nothing numbered under it repeats even after a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,6 +39,7 @@ struct Router {
     tracer: Tracer,
     tls: Tls,
     services: Mutex<HashMap<ServiceId, Box<dyn Any + Send>>>,
+    started: Weak<Started>,
     failure: watch::Sender<Option<String>>,
     connections: ConnectionLimit,
 }
@@ -51,7 +53,12 @@ pub struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(name: RouterName, limits: LimitSettings, host: Arc<dyn Host>) -> Self {
+    pub(crate) fn new(
+        name: RouterName,
+        limits: LimitSettings,
+        host: Arc<dyn Host>,
+        started: Weak<Started>,
+    ) -> Self {
         let bus = Bus::default();
         Self::within(Arc::new(Router {
             name,
@@ -65,6 +72,7 @@ impl Context {
             tracer: Tracer::default(),
             tls: Tls::default(),
             services: Mutex::default(),
+            started,
             failure: watch::Sender::default(),
             connections: ConnectionLimit::of_this_process(),
         }))
@@ -133,6 +141,18 @@ impl Context {
         let id = ServiceId::of::<S>();
         let service = self.router.services.lock().get(&id).and_then(|any| any.downcast_ref().cloned());
         service.unwrap_or_else(|| panic!("{} is used but not listed under `needs`", id.name))
+    }
+
+    /// Hands new settings to every swiftlet, unless the router is stopping. The caller has validated them, and
+    /// checked that only reloadable keys differ. No swiftlet may call it from its `open` or `reload`.
+    pub fn reload(&self, settings: &Settings) {
+        let Some(started) = self.router.started.upgrade() else { return };
+        let (mut started, mut amended) = (started.lock(), None);
+        self.tls().set(settings.section());
+        for (swiftlet, context) in started.iter_mut() {
+            swiftlet.reload(context, amended.as_ref().unwrap_or(settings));
+            amended = swiftlet.amended_settings().or(amended);
+        }
     }
 
     /// Runs a task until it ends or the swiftlet stops, which drops it wherever it waits. A panic in it

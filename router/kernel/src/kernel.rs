@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use crate::{BoxError, Context, Host, ServiceId, Settings, Swiftlet};
 
 #[derive(Debug, thiserror::Error)]
@@ -12,10 +14,13 @@ pub enum KernelError {
     Start { swiftlet: &'static str, cause: BoxError },
 }
 
+/// In the order of their start.
+pub(crate) type Started = Mutex<Vec<(Box<dyn Swiftlet>, Context)>>;
+
 /// A running router.
 pub struct Kernel {
     context: Context,
-    started: Vec<(Box<dyn Swiftlet>, Context)>,
+    started: Arc<Started>,
 }
 
 impl Kernel {
@@ -29,21 +34,22 @@ impl Kernel {
         swiftlets: Vec<Box<dyn Swiftlet>>,
         settings: &Settings,
     ) -> Result<Self, KernelError> {
-        let mut kernel = Self {
-            context: Context::new(settings.router.name.clone(), settings.section(), host),
-            started: Vec::new(),
-        };
+        let started = Arc::default();
+        let context =
+            Context::new(settings.router.name.clone(), settings.section(), host, Arc::downgrade(&started));
+        let (kernel, mut amended) = (Self { context, started }, None);
         kernel.context.tls().set(settings.section());
         for mut swiftlet in start_order(swiftlets)? {
             let context = kernel.context.for_swiftlet();
-            if let Err(cause) = swiftlet.start(&context, settings).await {
+            if let Err(cause) = swiftlet.start(&context, amended.as_ref().unwrap_or(settings)).await {
                 context.end_tasks().await;
                 kernel.stop().await;
                 return Err(KernelError::Start { swiftlet: swiftlet.name(), cause });
             }
-            kernel.started.push((swiftlet, context));
+            amended = swiftlet.amended_settings().or(amended);
+            kernel.started.lock().push((swiftlet, context));
         }
-        for (swiftlet, context) in &mut kernel.started {
+        for (swiftlet, context) in kernel.started.lock().iter_mut() {
             swiftlet.open(context);
         }
         Ok(kernel)
@@ -56,10 +62,7 @@ impl Kernel {
 
     /// The caller has validated `settings`, and checked that only reloadable keys differ.
     pub fn reload(&mut self, settings: &Settings) {
-        self.context.tls().set(settings.section());
-        for (swiftlet, context) in &mut self.started {
-            swiftlet.reload(context, settings);
-        }
+        self.context.reload(settings);
     }
 
     /// Waits until a swiftlet reports that the router must stop, and returns the cause.
@@ -67,9 +70,10 @@ impl Kernel {
         self.context.failure().await
     }
 
-    pub async fn stop(mut self) {
+    pub async fn stop(self) {
+        let mut started = std::mem::take(&mut *self.started.lock());
         self.context.end_tasks().await;
-        while let Some((mut swiftlet, context)) = self.started.pop() {
+        while let Some((mut swiftlet, context)) = started.pop() {
             context.end_tasks().await;
             swiftlet.stop().await;
         }

@@ -38,6 +38,11 @@ pub trait Swiftlet: Send + Sync {
     /// Recovers state, binds ports and registers with other swiftlets, but serves nobody yet.
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError>;
 
+    /// Asked after `start` and after `reload`: settings that all later swiftlets get instead.
+    fn amended_settings(&self) -> Option<Settings> {
+        None
+    }
+
     /// Begins to serve. Every swiftlet has started by now, so the send path is complete.
     fn open(&mut self, _context: &Context) {}
 

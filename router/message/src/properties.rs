@@ -43,6 +43,27 @@ impl Encode for MessageId {
     }
 }
 
+impl MessageId {
+    /// Begins the text of an id whose type is spelled out.
+    pub const TYPED: &str = "ID:AMQP_";
+
+    /// As JMS clients write it, so that its type can be told from its text.
+    pub fn into_text(self) -> String {
+        const MARKS: [&str; 5] = ["ULONG:", "UUID:", "BINARY:", "STRING:", "NO_PREFIX:"];
+        let typed = Self::TYPED;
+        let is_marked = |text: &str| {
+            text.strip_prefix(typed).is_some_and(|rest| MARKS.iter().any(|mark| rest.starts_with(mark)))
+        };
+        match self {
+            Self::Ulong(_) => format!("{typed}ULONG:{self}"),
+            Self::Uuid(_) => format!("{typed}UUID:{self}"),
+            Self::Binary(bytes) => format!("{typed}BINARY:{bytes:X}"),
+            Self::String(text) if is_marked(&text) => format!("{typed}STRING:{text}"),
+            Self::String(text) => text,
+        }
+    }
+}
+
 impl fmt::Display for MessageId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

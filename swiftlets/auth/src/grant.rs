@@ -70,6 +70,12 @@ impl Grant {
             && self.names.covers(&subject.name)
     }
 
+    pub fn covers_every_router(&self) -> bool {
+        self.kind.is_none()
+            && self.names.covers(">")
+            && self.routers.as_ref().is_some_and(|routers| routers.as_str() == "*")
+    }
+
     pub fn overlaps(&self, topics: &TopicPattern) -> bool {
         let is_for_topics =
             self.kind != Some(Kind::Queue) && self.routers.iter().all(|routers| routers.as_str() == "*");

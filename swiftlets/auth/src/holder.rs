@@ -41,6 +41,10 @@ impl Grants for Holder {
             .any(|grant| grant.covers(subject, &self.gate.here))
     }
 
+    fn covers_every_router(&self, right: Right) -> bool {
+        self.gate.state.read().settings.grants(&self.identity, right).any(|grant| grant.covers_every_router())
+    }
+
     fn overlaps(&self, right: Right, topics: &TopicPattern) -> bool {
         self.gate.state.read().settings.grants(&self.identity, right).any(|grant| grant.overlaps(topics))
     }

@@ -1,11 +1,10 @@
-//! Lets a call in. Each call shows its credentials, and the admin API is closed to all who lack the
-//! router-wide grant, so that a new method is safe without a check of its own.
+//! Lets a call in. Each call shows its credentials; what it may then do is checked where it is carried out.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use apus_kernel::Context;
-use apus_kernel::services::{Access, Identity, Login, Place, Principal, Refusal, Resource, Right};
+use apus_kernel::services::{Access, Identity, Login, Place, Principal, Refusal, Resource};
 use hyper::header::{AUTHORIZATION, HeaderMap};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -44,13 +43,7 @@ impl Gate {
         let place = match path.strip_prefix("/apus.client.v1.Messaging/") {
             Some("Transact") => principal.reserve(Resource::Session)?,
             Some(_) => principal.reserve(Resource::Link)?,
-            None => Box::new(check_admin(&principal, path).inspect_err(|refusal| {
-                tracing::warn!(
-                    "grpc: refused {:?} from {}: {refusal}",
-                    format!("{path:.255}"),
-                    self.login.peer
-                )
-            })?),
+            None => Box::new(()),
         };
         Ok(Some((principal, place)))
     }
@@ -69,14 +62,5 @@ impl Gate {
             });
         }
         Ok(principal)
-    }
-}
-
-fn check_admin(principal: &Principal, path: &str) -> Result<(), Refusal> {
-    match path.strip_prefix("/apus.admin.v1.Admin/").unwrap_or_default() {
-        // These go by the grants for each destination.
-        "ListQueues" | "ListSubscriptions" | "RelocateQueue" => Ok(()),
-        method if method.starts_with("List") => principal.check_everything(Right::Monitor),
-        _ => principal.check_everything(Right::Administer),
     }
 }

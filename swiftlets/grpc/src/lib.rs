@@ -1,21 +1,17 @@
 //! The gRPC listener: turns the client and admin APIs into kernel calls, and no more.
 
 mod admin;
-mod backup;
 mod browse;
 mod caller;
 mod client_ids;
 mod connection;
 mod consume;
 mod consumers;
-mod federation;
 mod gate;
 mod lookup;
 mod mapping;
 mod messaging;
 mod metered;
-mod names;
-mod outboxes;
 mod request;
 mod responses;
 mod resumable;
@@ -26,11 +22,8 @@ mod transact;
 
 use std::net::SocketAddr;
 
-use apus_kernel::services::{
-    Access, BridgeReports, Naming, Queues, Relocation, Routes, Store, Topics, Traces,
-};
+use apus_kernel::services::{Access, Management, Naming, Queues, Relocation, Routes, Store, Topics};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Span, Swiftlet};
-use apus_proto::admin::admin_server::AdminServer;
 use apus_proto::client::messaging_server::MessagingServer;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -41,7 +34,6 @@ use crate::messaging::MessagingApi;
 
 /// A request may exceed `max-message-size` by this much, since protobuf and AMQP encode differently.
 const ENCODING_ALLOWANCE_BYTES: u64 = 64 * 1024;
-const MAX_ADMIN_REQUEST_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -88,8 +80,7 @@ impl Swiftlet for GrpcSwiftlet {
             ServiceId::of::<dyn Relocation>(),
             ServiceId::of::<dyn Routes>(),
             ServiceId::of::<dyn Naming>(),
-            ServiceId::of::<dyn Traces>(),
-            ServiceId::of::<dyn BridgeReports>(),
+            ServiceId::of::<dyn Management>(),
         ]
     }
 
@@ -102,18 +93,16 @@ impl Swiftlet for GrpcSwiftlet {
         let messaging =
             MessagingServer::new(MessagingApi::new(context, &settings.router, default_message_type)?)
                 .max_decoding_message_size(usize::try_from(max_message_size.0 + ENCODING_ALLOWANCE_BYTES)?);
-        let admin =
-            AdminServer::new(AdminApi::new(context)).max_decoding_message_size(MAX_ADMIN_REQUEST_BYTES);
         let (reporter, health) = tonic_health::server::health_reporter();
         reporter.set_serving::<MessagingServer<MessagingApi>>().await;
-        reporter.set_serving::<AdminServer<AdminApi>>().await;
+        reporter.set_serving::<AdminApi>().await;
         let reflection = || {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(apus_proto::PUBLIC_DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let services = tonic::service::Routes::new(messaging)
-            .add_service(admin)
+            .add_service(AdminApi)
             .add_service(health)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?)

@@ -99,7 +99,7 @@ async fn exchange(
 fn listen(shared: &Shared, caller: &Caller, request: &mut Message) -> Result<Box<dyn Consumer>, Status> {
     let mut reply_to = mapping::parse_reply_to(request.reply_to())?;
     let literal =
-        |id: &String| format!("'{}'", mapping::id_text(mapping::parse_id(id.clone())).replace('\'', "''"));
+        |id: &String| format!("'{}'", mapping::parse_id(id.clone()).into_text().replace('\'', "''"));
     let ids: Vec<_> = request.message_id.iter().chain(&request.correlation_id).map(literal).collect();
     let selector = status::parse_selector(&format!("JMSCorrelationID IN ({})", ids.join(", ")))?;
     let options = ConsumerOptions { selector, ..ConsumerOptions::default() };

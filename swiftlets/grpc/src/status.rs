@@ -1,29 +1,14 @@
 //! The gRPC status for each way in which a call can fail.
 
 use apus_kernel::Size;
-use apus_kernel::services::{Refusal, StoreError, Taken};
+use apus_kernel::services::{AdminError, Refusal, StoreError, Taken};
 use apus_message::{Address, Selector};
 use tonic::{Code, Status};
 
 const EVICTED: &str = "this subscriber fell too far behind, and its topic has `slow-subscriber: disconnect`";
 
 pub fn refused(refusal: Refusal) -> Status {
-    let code = match &refusal {
-        Refusal::InvalidName(_) | Refusal::Malformed(_) => Code::InvalidArgument,
-        Refusal::UnknownDestination { .. } | Refusal::UnknownRouter(_) | Refusal::UnknownSubscription(_) => {
-            Code::NotFound
-        }
-        Refusal::QueueFull { .. } | Refusal::LimitReached(_) | Refusal::Store(StoreError::Full) => {
-            Code::ResourceExhausted
-        }
-        Refusal::TooLarge { .. } => Code::OutOfRange,
-        Refusal::Unauthenticated(_) => Code::Unauthenticated,
-        Refusal::NotPermitted(_) => Code::PermissionDenied,
-        Refusal::InUse(_) | Refusal::Unreachable(_) => Code::FailedPrecondition,
-        Refusal::Unsupported(_) => Code::Unimplemented,
-        Refusal::Store(_) => Code::Unavailable,
-    };
-    Status::new(code, refusal.to_string())
+    AdminError::from(refusal).into()
 }
 
 /// Never a refusal: what was not synced in time may still be on disk.

@@ -1,5 +1,6 @@
-//! The management port: health checks and metrics, over HTTP.
+//! The admin API, and the management port with its health checks and metrics.
 
+pub mod admin;
 mod metrics;
 mod pages;
 
@@ -7,7 +8,10 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use apus_kernel::services::{Access, Login, Queues, Routes};
+use apus_kernel::services::{
+    Access, BridgeReports, Login, Management, Naming, Queues, Relocation, RoutedCalls, Routes, Store, Topics,
+    Traces,
+};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 use hyper::body::Incoming;
@@ -45,11 +49,27 @@ impl Swiftlet for ManagementSwiftlet {
         "management"
     }
 
+    fn gives(&self) -> Vec<ServiceId> {
+        vec![ServiceId::of::<dyn Management>()]
+    }
+
     fn needs(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Access>(), ServiceId::of::<dyn Queues>(), ServiceId::of::<dyn Routes>()]
+        vec![
+            ServiceId::of::<dyn Access>(),
+            ServiceId::of::<dyn Queues>(),
+            ServiceId::of::<dyn Store>(),
+            ServiceId::of::<dyn Topics>(),
+            ServiceId::of::<dyn Relocation>(),
+            ServiceId::of::<dyn Routes>(),
+            ServiceId::of::<dyn RoutedCalls>(),
+            ServiceId::of::<dyn Naming>(),
+            ServiceId::of::<dyn Traces>(),
+            ServiceId::of::<dyn BridgeReports>(),
+        ]
     }
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
+        admin::Admin::provide(context);
         if let ManagementSettings { listen: Some(address), tls } = settings.section() {
             self.bound = Some((Listener::bind(context, &settings.router, self.name(), address).await?, tls));
         }

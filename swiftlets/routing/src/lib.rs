@@ -21,7 +21,7 @@ mod table;
 use std::sync::Arc;
 
 use apus_kernel::facts::{InterestChanged, Notice};
-use apus_kernel::services::{Access, Queues, Relocation, Routes, Store};
+use apus_kernel::services::{Access, Queues, Relocation, RoutedCalls, Routes, Store};
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
@@ -53,7 +53,7 @@ impl Swiftlet for RoutingSwiftlet {
     }
 
     fn gives(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Routes>()]
+        vec![ServiceId::of::<dyn Routes>(), ServiceId::of::<dyn RoutedCalls>()]
     }
 
     fn needs(&self) -> Vec<ServiceId> {
@@ -75,6 +75,7 @@ impl Swiftlet for RoutingSwiftlet {
         context.service::<dyn Queues>().add_expander(routing.clone());
         context.service::<dyn Queues>().set_remote_queues(routing.remote.clone());
         context.provide::<dyn Routes>(routing.clone());
+        context.provide::<dyn RoutedCalls>(routing.remote.clone());
         self.routing = Some(routing);
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use apus_swiftlet_store::offline::{Examination, NewDataDir};
 
-use super::connect::Connect;
+use super::connect::Manage;
 use super::signals::StopSignals;
 use super::{Outcome, output};
 
@@ -13,7 +13,7 @@ pub struct Arguments {
     /// A new directory. It appears once the backup is complete and checked, and is a `data-dir` as it is
     directory: PathBuf,
     #[command(flatten)]
-    connect: Connect,
+    connect: Manage,
 }
 
 pub async fn execute(arguments: Arguments) -> Outcome {

@@ -2,6 +2,7 @@
 
 use apus_client::{Client, Notice, RouterUrl, Security};
 use apus_kernel::Secret;
+use apus_message::RouterName;
 use std::path::{Path, PathBuf};
 
 use super::Outcome;
@@ -27,6 +28,23 @@ pub struct Connect {
     /// The certificate's private key
     #[arg(long, env = "APUS_KEY", value_name = "FILE", requires = "cert")]
     key: Option<PathBuf>,
+}
+
+/// For the commands of the admin API.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Manage {
+    /// Manage this router, over the routes of the one at --url
+    #[arg(id = "managed_router", long = "router", value_name = "NAME")]
+    router: Option<RouterName>,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+impl Manage {
+    pub fn client(&self) -> Outcome<Client> {
+        Ok(self.router.iter().fold(self.connect.client()?, |client, router| client.managing(router.as_str())))
+    }
 }
 
 fn pem(file: &Path) -> Outcome<Vec<u8>> {

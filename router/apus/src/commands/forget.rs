@@ -2,7 +2,7 @@
 
 use apus_message::RouterName;
 
-use super::connect::Connect;
+use super::connect::Manage;
 use super::{Outcome, output};
 
 #[derive(clap::Args)]
@@ -10,7 +10,7 @@ pub struct Arguments {
     /// The router that is gone
     router: RouterName,
     #[command(flatten)]
-    connect: Connect,
+    connect: Manage,
 }
 
 pub async fn execute(arguments: Arguments) -> Outcome {

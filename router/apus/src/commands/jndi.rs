@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::connect::Connect;
+use super::connect::Manage;
 use super::report::Report;
 use super::{Outcome, output};
 
@@ -17,7 +17,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        connect: Connect,
+        connect: Manage,
     },
 }
 

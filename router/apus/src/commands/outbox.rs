@@ -4,7 +4,7 @@ use apus_client::{ClearOutboxResponse, Outbox, ParkedLane};
 use apus_message::{QueueName, RouterName};
 use serde_json::json;
 
-use super::connect::Connect;
+use super::connect::Manage;
 use super::report::Report;
 use super::{Outcome, output};
 
@@ -53,7 +53,7 @@ pub struct Scope {
     #[arg(long, conflicts_with = "queue")]
     topics: bool,
     #[command(flatten)]
-    connect: Connect,
+    connect: Manage,
 }
 
 impl Scope {

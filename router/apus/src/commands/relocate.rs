@@ -2,7 +2,7 @@
 
 use apus_message::{QueueName, RouterName};
 
-use super::connect::Connect;
+use super::connect::Manage;
 use super::{Outcome, output};
 
 #[derive(clap::Args)]
@@ -13,7 +13,7 @@ pub struct Arguments {
     #[arg(long, value_name = "ROUTER")]
     to: RouterName,
     #[command(flatten)]
-    connect: Connect,
+    connect: Manage,
 }
 
 pub async fn execute(Arguments { queue, to, connect }: Arguments) -> Outcome {

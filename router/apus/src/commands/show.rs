@@ -3,7 +3,7 @@
 use apus_client::Client;
 use serde_json::json;
 
-use super::connect::Connect;
+use super::connect::Manage;
 use super::report::Report;
 use super::{Outcome, federation, outbox};
 
@@ -14,7 +14,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    connect: Connect,
+    connect: Manage,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

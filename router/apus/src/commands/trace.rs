@@ -3,7 +3,7 @@
 use apus_kernel::Space;
 use clap::builder::PossibleValuesParser;
 
-use super::connect::Connect;
+use super::connect::Manage;
 use super::{Outcome, output};
 
 #[derive(clap::Subcommand)]
@@ -26,7 +26,7 @@ pub struct Switch {
     #[arg(value_parser = PossibleValuesParser::new(Space::ALL.map(Space::as_str)))]
     space: String,
     #[command(flatten)]
-    connect: Connect,
+    connect: Manage,
 }
 
 pub async fn execute(command: Command) -> Outcome {

@@ -34,6 +34,7 @@ router: router1
 auto-create: true
 amqp: { listen: 127.0.0.1:5672 }
 grpc: { listen: 127.0.0.1:4001 }
+management: { listen: 127.0.0.1:8161 }
 routing: { listen: 127.0.0.1:4100 }
 ";
 

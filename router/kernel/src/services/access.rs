@@ -76,8 +76,16 @@ impl fmt::Display for Identity {
 pub trait Grants: Send + Sync {
     fn identity(&self) -> &Identity;
 
+    /// How logs and refusals name it.
+    fn describe(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}", self.identity())
+    }
+
     /// Whether one grant covers all that the subject matches. Without a kind, that is queues and topics.
     fn covers(&self, right: Right, subject: &Address) -> bool;
+
+    /// Whether it has a grant on `>@*`.
+    fn covers_every_router(&self, right: Right) -> bool;
 
     /// Whether it has the right to any topic that the pattern matches.
     fn overlaps(&self, right: Right, topics: &TopicPattern) -> bool;
@@ -110,15 +118,28 @@ impl Principal {
         self.check(right, &Address { kind: None, name: ">".into(), router: None })
     }
 
+    /// For what concerns the whole of any router, which takes a grant on `>@ROUTER`.
+    pub fn check_router(&self, right: Right, router: &RouterName) -> Result<(), Refusal> {
+        self.check(right, &Address { kind: None, name: ">".into(), router: Some(router.clone()) })
+    }
+
+    pub fn check_every_router(&self, right: Right) -> Result<(), Refusal> {
+        if self.0.iter().all(|grants| grants.covers_every_router(right)) {
+            Ok(())
+        } else {
+            Err(self.lacks(right, ">@*"))
+        }
+    }
+
     /// For a subscription, which then gets only the topics that are granted.
     pub fn check_some(&self, right: Right, topics: &TopicPattern) -> Result<(), Refusal> {
         match self.0.iter().all(|grants| grants.overlaps(right, topics)) {
             true => Ok(()),
-            false => Err(self.lacks(right, &Address::topic(topics))),
+            false => Err(self.lacks(right, Address::topic(topics))),
         }
     }
 
-    fn lacks(&self, right: Right, subject: &Address) -> Refusal {
+    fn lacks(&self, right: Right, subject: impl fmt::Display) -> Refusal {
         Refusal::NotPermitted(format!("{self} has no `{}` grant for `{subject}`", right.as_str()))
     }
 
@@ -137,8 +158,8 @@ impl Principal {
 
 impl fmt::Display for Principal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.identity() {
-            Some(identity) => identity.fmt(formatter),
+        match &self.0 {
+            Some(grants) => grants.describe(formatter),
             None => formatter.write_str("an anonymous user"),
         }
     }

@@ -5,9 +5,11 @@
 
 mod access;
 mod bridges;
+mod configuration;
 mod consumer;
 mod destinations;
 mod links;
+mod management;
 mod naming;
 mod outboxes;
 mod queues;
@@ -21,9 +23,13 @@ mod traces;
 
 pub use access::{Access, Grants, Identity, Login, PeerRules, Place, Principal, Resource, Right};
 pub use bridges::{AttachConsumer, BridgeReports, BridgeState, BridgeStatus, BridgeTarget, Bridges};
+pub use configuration::{Configuration, KeyChange, ObjectStatus};
 pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
 pub use destinations::Destinations;
 pub use links::{InterestStatus, LinkStatus, Traffic};
+pub use management::{
+    AdminError, Caller, Code, MAX_ADMIN_REQUEST_BYTES, Management, Reach, Responses, RoutedCall, RoutedCalls,
+};
 pub use naming::{Listing, Naming, Registration, ReplicationStatus};
 pub use outboxes::{Cleared, OutboxMessage, OutboxScope, Outboxes, ParkedStatus};
 pub use queues::{

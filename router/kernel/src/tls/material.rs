@@ -61,6 +61,7 @@ pub struct CertificateStatus {
 pub struct TlsMaterial {
     pub(super) server: Option<ServerConfig>,
     pub(super) certificates: Vec<CertificateStatus>,
+    chain: Vec<CertificateDer<'static>>,
     own: Option<Arc<SingleCertAndKey>>,
     roots: Option<Arc<RootCertStore>>,
     revoked: Vec<CertificateRevocationListDer<'static>>,
@@ -126,7 +127,7 @@ impl TlsMaterial {
                 let unusable =
                     |error| ("key", format!("it is not the key of `cert`, or of an unknown kind: {error}"));
                 Some(Arc::new(SingleCertAndKey::from(
-                    CertifiedKey::from_der(chain, key, &provider()).map_err(unusable)?,
+                    CertifiedKey::from_der(chain.clone(), key, &provider()).map_err(unusable)?,
                 )))
             }
         };
@@ -157,7 +158,27 @@ impl TlsMaterial {
                 )
                 .with_cert_resolver(own)
         });
-        Ok(Arc::new(Self { server, certificates, own, roots, revoked, clients, servers: OnceLock::new() }))
+        Ok(Arc::new(Self {
+            server,
+            certificates,
+            chain,
+            own,
+            roots,
+            revoked,
+            clients,
+            servers: OnceLock::new(),
+        }))
+    }
+
+    /// The keys whose files hold something else for `other`.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        let [roots, other_roots] = [self, other].map(|it| it.roots.as_ref().map(|store| &store.roots));
+        let keys = [
+            ("cert", self.chain != other.chain),
+            ("ca", roots != other_roots),
+            ("crl", self.revoked != other.revoked),
+        ];
+        keys.into_iter().filter_map(|(key, differs)| differs.then_some(key)).collect()
     }
 
     pub fn can_listen(&self) -> bool {

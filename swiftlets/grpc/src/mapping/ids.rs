@@ -4,8 +4,7 @@
 use apus_message::MessageId;
 use uuid::Uuid;
 
-const TYPED: &str = "ID:AMQP_";
-const MARKS: [&str; 5] = ["ULONG:", "UUID:", "BINARY:", "STRING:", "NO_PREFIX:"];
+const TYPED: &str = MessageId::TYPED;
 
 /// Makes ids that no other sender makes, without drawing a random number for each.
 pub struct IdSequence {
@@ -26,23 +25,9 @@ impl IdSequence {
     }
 }
 
-pub fn to_text(id: MessageId) -> String {
-    match id {
-        MessageId::Ulong(_) => format!("{TYPED}ULONG:{id}"),
-        MessageId::Uuid(_) => format!("{TYPED}UUID:{id}"),
-        MessageId::Binary(bytes) => format!("{TYPED}BINARY:{bytes:X}"),
-        MessageId::String(text) if is_marked(&text) => format!("{TYPED}STRING:{text}"),
-        MessageId::String(text) => text,
-    }
-}
-
 /// A JMSMessageID always begins with `ID:`.
 pub fn as_jms_message_id(text: &str) -> String {
     if text.starts_with("ID:") { text.into() } else { format!("{TYPED}NO_PREFIX:{text}") }
-}
-
-fn is_marked(text: &str) -> bool {
-    text.strip_prefix(TYPED).is_some_and(|rest| MARKS.iter().any(|mark| rest.starts_with(mark)))
 }
 
 pub fn from_text(text: String) -> MessageId {
@@ -77,7 +62,7 @@ mod tests {
             (string("ID:AMQP_ULONG:7"), "ID:AMQP_STRING:ID:AMQP_ULONG:7"),
             (string("ID:AMQP_BINARY:0é"), "ID:AMQP_STRING:ID:AMQP_BINARY:0é"),
         ] {
-            assert_eq!(to_text(id.clone()), text);
+            assert_eq!(id.clone().into_text(), text);
             assert_eq!(from_text(text.into()), id);
             assert_eq!(from_text(as_jms_message_id(text)), id);
         }

@@ -10,13 +10,15 @@ mod value;
 
 use std::sync::Arc;
 
-use apus_message::{Address, Content, Envelope, Kind, Message, Properties, QueueName, Timestamp, Value};
+use apus_message::{
+    Address, Content, Envelope, Kind, Message, MessageId, Properties, QueueName, Timestamp, Value,
+};
 use apus_proto::client::{self as proto, DeliveryMode, message};
 use tonic::Status;
 
 pub use self::body::MessageType;
 pub use self::headers::take_from_properties;
-pub use self::ids::{IdSequence, from_text as parse_id, to_text as id_text};
+pub use self::ids::{IdSequence, from_text as parse_id};
 
 const DESTINATION_KIND: &str = "x-opt-jms-dest";
 const REPLY_TO_KIND: &str = "x-opt-jms-reply-to";
@@ -147,8 +149,8 @@ pub fn to_client(held: &Message, headers_as_properties: bool) -> proto::Message 
     let content_type = properties.content_type.as_deref();
     let body = undecoded.or_else(|| body::to_client(body, number(body::JMS_TYPE), content_type, encoded));
     let mut message = proto::Message {
-        message_id: properties.message_id.map(id_text),
-        correlation_id: properties.correlation_id.map(id_text),
+        message_id: properties.message_id.map(MessageId::into_text),
+        correlation_id: properties.correlation_id.map(MessageId::into_text),
         destination: topic.or_else(|| address(DESTINATION_KIND, properties.to)),
         reply_to: address(REPLY_TO_KIND, properties.reply_to),
         r#type: properties.subject,

@@ -1,17 +1,19 @@
-//! Queues on other routers, reached over channels: consuming and browsing them, and asking a router to
-//! adopt one.
+//! What is done to other routers over channels: consuming and browsing their queues, asking one to adopt a
+//! queue, and managing them.
 
 mod client;
 mod consumer;
 mod home;
+mod managing;
 mod standing;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use apus_kernel::services::{
-    Access, Consumer, ConsumerOptions, Identity, Principal, Refusal, Relocation, RemoteQueues, Right,
+    Access, Consumer, ConsumerOptions, Identity, Management, Principal, Refusal, Relocation, RemoteQueues,
+    Right,
 };
 use apus_message::{Address, QueueName, RouterName, Selector};
 use apus_proto::route::opening::Purpose;
@@ -42,6 +44,7 @@ pub(crate) struct Remote {
     network: Arc<Network>,
     channels: Arc<Channels>,
     consumers: Mutex<Consumers>,
+    management: OnceLock<Weak<dyn Management>>,
 }
 
 fn to_wire(refusal: &Refusal) -> wire::Refusal {
@@ -98,21 +101,24 @@ impl Remote {
             network: network.clone(),
             channels: Channels::new(network),
             consumers: Mutex::default(),
+            management: OnceLock::new(),
         })
     }
 
     pub fn receive(self: &Arc<Self>, from: &RouterName, segment: Segment) {
         if let Some(channel) = self.channels.receive(from, segment) {
-            let peer = self.network.context.service::<dyn Access>().principal(Identity::Router(from.clone()));
-            let remote = self.clone();
-            self.network.context.spawn(async move { remote.serve(peer, channel).await.unwrap_or_default() });
+            let (remote, from) = (self.clone(), from.clone());
+            self.network.context.spawn(async move { remote.serve(from, channel).await.unwrap_or_default() });
         }
     }
 
-    async fn serve(&self, peer: Principal, mut channel: Channel) -> Option<()> {
+    async fn serve(&self, from: RouterName, mut channel: Channel) -> Option<()> {
         let context = &self.network.context;
+        let peer = context.service::<dyn Access>().principal(Identity::Router(from.clone()));
         match timeout(ANSWER_TIMEOUT, channel.receive::<Opening>()).await.ok()??.purpose? {
             Purpose::Consume(consume) => home::serve(context, &peer, consume, channel).await,
+            Purpose::Manage(call) => self.serve_call(from, Some(call), channel).await,
+            Purpose::Echo(_) => self.serve_call(from, None, channel).await,
             Purpose::Adopt(Adopt { queue, settings }) => {
                 let adopted = async {
                     let queue = queue.parse()?;

@@ -1,0 +1,7 @@
+//! The state of this router and of the network.
+
+use super::Method;
+
+pub(super) fn methods() -> Vec<Method> {
+    Vec::new()
+}
