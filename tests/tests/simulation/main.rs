@@ -84,6 +84,15 @@ fn promises_hold_under_faults_and_everything_drains_after_healing() {
 }
 
 #[test]
+fn a_receipt_outlasts_the_dead_link_of_a_site_that_has_just_left() {
+    for seed in [338, 987] {
+        let run = seeds::run(seed, Options::default());
+        assert_eq!(run.violation, None);
+        assert!(run.totals.get("shifts of sites that are never online together") > 0, "choose another seed");
+    }
+}
+
+#[test]
 fn a_seed_always_runs_the_same_way() {
     let mut traces = Vec::new();
     for seed in 0..8 {

@@ -1,5 +1,7 @@
 //! A parked lane with its two sides and its place on disk.
 
+use std::time::Duration;
+
 use apus_kernel::services::{Commit, Position, Store};
 use apus_proto::route::packet::Kind;
 use apus_proto::route::{Batch, Packet, Receipt};
@@ -14,6 +16,9 @@ use crate::lane::way::Way;
 use crate::network::Network;
 use crate::table::LinkId;
 
+/// How long a receipt stays once it could be passed on, in case it is lost on its way.
+const LINGER: Duration = Duration::from_secs(60);
+
 pub(super) struct Berth {
     pub lane: ParkedLane,
     pub shelf: Shelf,
@@ -22,8 +27,12 @@ pub(super) struct Berth {
     pub way: Option<Way>,
     pub way_back: Option<LinkId>,
     /// When the origin's side was last heard of, or came back.
-    pub last_visit: Instant,
+    last_visit: Instant,
     pub last_answer: Instant,
+    /// When acknowledgements came, unless the origin's side has been heard of since.
+    unconfirmed_since: Option<Instant>,
+    /// How long the way back may be dead unnoticed.
+    idle_timeout: Duration,
     /// The size of the batch that did not fit.
     pub refused_bytes: u64,
     /// The commit of the latest batch.
@@ -45,6 +54,8 @@ impl Berth {
             way_back: None,
             last_visit: Instant::now(),
             last_answer: Instant::now(),
+            unconfirmed_since: None,
+            idle_timeout: Duration::ZERO,
             refused_bytes: 0,
             written: Position(0),
             stored: None,
@@ -66,12 +77,24 @@ impl Berth {
             self.lane.beyond = Marks::default();
             self.passed = passed.to_vec();
         }
-        self.last_visit = Instant::now();
+        (self.last_visit, self.unconfirmed_since) = (Instant::now(), None);
     }
 
     pub fn hear(&mut self, receipt: Receipt) {
+        let before = self.lane.acknowledged.clone();
         self.lane.hear(receipt);
         self.last_answer = Instant::now();
+        if self.lane.acknowledged != before {
+            self.unconfirmed_since = Some(self.last_answer);
+        }
+    }
+
+    /// When it may go, if nothing waits in it. The origin may have left just as the target came, and a receipt
+    /// that is passed into its dead link must still be here when that shows.
+    pub fn ends_at(&self) -> Instant {
+        let is_target_back = self.way.as_ref().is_some_and(|way| way.is_whole);
+        let visited = self.last_visit + if is_target_back { Duration::ZERO } else { LINGER };
+        self.unconfirmed_since.map_or(visited, |since| visited.max(since + 2 * self.idle_timeout))
     }
 
     /// Looks at both sides afresh.
@@ -85,7 +108,9 @@ impl Berth {
                 self.lane.give_up();
             }
         }
-        let way_back = network.way_back(&key.origin, &self.passed).map(|(link, _)| link.peer.link);
+        let link_back = network.way_back(&key.origin, &self.passed).map(|(link, _)| link);
+        self.idle_timeout = link_back.as_ref().map_or(Duration::ZERO, |link| link.peer.idle_timeout);
+        let way_back = link_back.map(|link| link.peer.link);
         if std::mem::replace(&mut self.way_back, way_back) != way_back {
             (self.lane.receipt_due, self.last_visit) = (true, Instant::now());
         }

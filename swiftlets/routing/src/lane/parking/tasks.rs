@@ -3,7 +3,6 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
 use apus_kernel::services::Position;
 use apus_proto::route::packet::Kind;
@@ -13,9 +12,6 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Key, Parking};
 use crate::lane::{WINDOW_BYTES, probe_pause};
-
-/// How long a receipt stays once it could be passed on, in case it is lost on its way.
-const LINGER: Duration = Duration::from_secs(60);
 
 struct Task {
     parking: Arc<Parking>,
@@ -52,8 +48,7 @@ impl Task {
                 let is_due = berth.lane.receipt_due && berth.way_back.is_some();
                 let receipt = is_due.then(|| berth.lane.receipt(parking.here()));
                 let is_done = berth.lane.is_idle() && (berth.way_back.is_some() || !berth.has_news());
-                let is_target_back = berth.way.as_ref().is_some_and(|way| way.is_whole);
-                let ends_at = berth.last_visit + if is_target_back { Duration::ZERO } else { LINGER };
+                let ends_at = berth.ends_at();
                 let round = (receipt, berth.passed.clone(), berth.written, is_done.then_some(ends_at));
                 if is_done && !is_due && ends_at <= Instant::now() {
                     parking.close(lot, key);
