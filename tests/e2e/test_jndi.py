@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness.java import LINES
-from harness.jms import JavaError, send
+from harness.jms import send, take, texts
 from harness.waiting import wait_until
 
 # Longer than any test waits, so an answer cannot be the result of a time-out.
@@ -195,7 +195,8 @@ def test_a_factory_fails_over_to_another_router_but_the_queues_stay_behind(netwo
     send(session, orders, "after")
 
     assert shop.backlog() == 1
-    with pytest.raises(JavaError, match="hq"):
-        session.createConsumer(orders)
+    consumer = session.createConsumer(orders)
+    assert consumer.receiveNoWait() is None
+    hq.start()
+    assert texts(take(consumer, 2)) == ["before", "after"]
     connection.close()
-    assert hq.start().receive("orders", 2) == ["before", "after"]
