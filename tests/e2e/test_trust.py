@@ -208,6 +208,21 @@ def test_a_peer_learns_and_announces_only_the_names_that_it_is_granted(pair):
     assert [found(hq, name) for name in ("bait", "shared-bait")] == [True, True]
 
 
+def test_a_user_cannot_ask_jndi_elsewhere_with_its_router_s_grants(pair):
+    hq, shop = pair
+    hq.config["auth"]["users"]["till"] = {"password": PASSWORD, "groups": ["till"]}
+    hq.config["auth"]["groups"]["till"] = {"lookup": [">"], "send": ["topic:>"]}
+    hq.config["jndi"] = {"aliases": {"theirs": "sys$jndi@shop"}}
+    reload(hq)
+    request = ["text", "--property", "operation=list"]
+
+    for address in "sys$jndi@shop", "theirs":
+        assert "`sys$jndi@shop` is for routers" in apus(hq, "send", address, *request, user="till").stderr
+    output(hq, "send", "sys$publish@shop", *request, "--property", "topic=swiftmq.jndi", user="till")
+    assert "`swiftmq.jndi` is for routers" in receive(shop, "dlq")["properties"]["ApusDeadLetterReason"]
+    assert apus(hq, "lookup", "payroll@shop", user="ops").returncode == 0
+
+
 def test_a_peer_speaks_for_no_other_router_unless_it_may(network, pair):
     hq, shop = pair
     hq.config["auth"]["routers"]["till"] = {"groups": ["all"]}

@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::task::{Context, Poll, ready};
 
-use apus_kernel::services::{Accepted, Commit, Destination, Origin, Refusal, Sender, WhenFull};
+use apus_kernel::services::{Accepted, Commit, Destination, LOOKUP_TOPIC, Origin, Refusal, Sender, WhenFull};
 use apus_message::{Address, Kind, Message, QueueName};
 
 use crate::guard::Guard;
 use crate::manager::Manager;
+use crate::rights::for_routers_only;
 use crate::sender::QueueSender;
 
 /// How many messages are decoded ahead to share a commit.
@@ -23,6 +24,10 @@ impl Manager {
 
 pub(crate) fn publication(message: &Message) -> Result<(Address, Message), Refusal> {
     let (topic, message) = message.publication().map_err(|error| Refusal::Malformed(error.to_string()))?;
+    // By way of another router's `sys$publish`, a user would ask with the grants of its own router.
+    if topic.as_str() == LOOKUP_TOPIC {
+        return Err(for_routers_only(LOOKUP_TOPIC));
+    }
     Ok((Address::topic(&topic), message))
 }
 

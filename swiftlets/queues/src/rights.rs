@@ -9,12 +9,12 @@ pub(crate) fn check_send(sender: &Principal, destination: &Destination) -> Resul
     let Some(identity) = sender.identity() else { return Ok(()) };
     let address = destination.address();
     match (address.name.as_str(), identity) {
-        // The other router will go by the grants of this one, which are no user's to borrow.
-        (QueueName::LOOKUP, _) if address.router.is_some() => sender.check_everything(Right::Lookup),
+        // The other router would bind, list and reply by the grants of this one, which are nobody's to borrow.
+        (QueueName::LOOKUP, _) if address.router.is_some() => Err(for_routers_only(&address.without_kind())),
         (QueueName::PUBLISH, _) => {
             sender.check(Right::Send, &Address { kind: Some(Kind::Topic), name: ">".into(), router: None })
         }
-        (LOOKUP_TOPIC, Identity::User(_)) => Err(for_routers_only()),
+        (LOOKUP_TOPIC, Identity::User(_)) => Err(for_routers_only(LOOKUP_TOPIC)),
         // JNDI checks each request, and replies go wherever they are asked for.
         (LOOKUP_TOPIC | QueueName::LOOKUP, _) => Ok(()),
         (name, _) if name.starts_with(QueueName::TEMPORARY_PREFIX) => Ok(()),
@@ -29,7 +29,9 @@ pub(crate) fn check_consume(
 ) -> Result<(), Refusal> {
     match destination {
         _ if consumer.identity().is_none() => Ok(()),
-        Destination::Topic { topic, .. } if topic.as_str() == LOOKUP_TOPIC => Err(for_routers_only()),
+        Destination::Topic { topic, .. } if topic.as_str() == LOOKUP_TOPIC => {
+            Err(for_routers_only(LOOKUP_TOPIC))
+        }
         Destination::Topic { topic, .. } => {
             consumer.check_some(Right::Receive, topic)?;
             let is_durable = options.subscription.as_ref().is_some_and(|name| name.durable);
@@ -40,8 +42,8 @@ pub(crate) fn check_consume(
     }
 }
 
-fn for_routers_only() -> Refusal {
-    Refusal::NotPermitted(format!("`{LOOKUP_TOPIC}` is for routers; send lookups to `{}`", QueueName::LOOKUP))
+pub(crate) fn for_routers_only(name: &str) -> Refusal {
+    Refusal::NotPermitted(format!("`{name}` is for routers; send lookups to `{}`", QueueName::LOOKUP))
 }
 
 /// Keeps JMSXUserID true. Another router answers for its own users only, so they become `user@router`.
