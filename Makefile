@@ -25,7 +25,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
-.PHONY: help proto-baseline format-sample demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation c-tools java-tools python-tools ldap-tools shell-tools
+.PHONY: help config-reference proto-baseline format-sample demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation c-tools java-tools python-tools ldap-tools shell-tools
 .PHONY: lint-console node-tools browser-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
@@ -38,6 +38,7 @@ help:
 	@echo 'make lint       check the Rust, Java, Python, JavaScript and shell sources'
 	@echo 'make provider   build the JNDI provider jar for Java applications'
 	@echo 'make connector  build the jar that bridges with `driver: jms` need, and put it beside the binaries'
+	@echo 'make config-reference   remake the JSON Schema and the reference of keys from the settings types'
 	@echo 'make proto-baseline, make format-sample   record new proto fields; a new store format'
 	@echo 'make bench      measure throughput on a release build'
 	@echo 'make soak       run the long tests: soak-simulation (SEEDS=0..10000)'
@@ -45,6 +46,11 @@ help:
 demo: c-tools
 	cargo build --locked -p apus
 	target/debug/apus demo $(if $(filter-out 0,$(KEEP)),--keep)
+
+config-reference: c-tools
+	cargo build --workspace --bins --locked
+	target/debug/apus schema > deploy/apus.schema.json
+	target/debug/apus schema --markdown > docs/configuration-reference.md
 
 proto-baseline: $(VENV)/installed
 	$(VENV)/bin/python tests/e2e/protos.py
