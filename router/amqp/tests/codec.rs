@@ -204,3 +204,17 @@ fn nesting_is_limited() {
     let descriptors_of_descriptors = [vec![0x00; 10_000], vec![0x40; 10_001]].concat();
     assert_eq!(Value::decode(&descriptors_of_descriptors), Err(DecodeError::TooDeep));
 }
+
+#[test]
+fn an_array_s_descriptor_cannot_multiply_the_work() {
+    let array = |descriptor| Value::Array(vec![Value::described(descriptor, Value::Null); 10]);
+    for fit in [Value::Ulong(1), Value::symbol(&"x".repeat(255))].map(array) {
+        assert_eq!(Value::decode(&encoded(&fit)), Ok(fit));
+    }
+    // Ten nulls, described by ten nulls, and so on: encoding this again would take 10^12 steps.
+    let wrap = |inner: Vec<u8>, _| [&[0xe0, inner.len() as u8 + 3, 10, 0x00], &inner[..], &[0x40]].concat();
+    for bytes in [(0..12).fold(vec![0x40], wrap), encoded(&array(Value::symbol(&"x".repeat(256))))] {
+        let refusal = Value::decode(&bytes).map(drop).unwrap_err().to_string();
+        assert!(refusal.contains("an array's descriptor"), "{refusal}");
+    }
+}

@@ -99,7 +99,7 @@ impl Builder {
         let mut code = encoded.byte()?;
         while code == DESCRIBED {
             depth += 1;
-            descriptors.push(Arc::new(self.value(encoded.item()?, depth)?));
+            descriptors.push(shared(self.value(encoded.item()?, depth)?)?);
             code = encoded.byte()?;
         }
         for _ in 0..count {
@@ -111,6 +111,18 @@ impl Builder {
             elements.push(element);
         }
         all_read(&encoded).map(|()| elements)
+    }
+}
+
+/// Whoever compares, prints or encodes an array meets its descriptor once for each element. With an array
+/// as the descriptor, and so on, a hundred bytes would take hours. AMQP reserves all but these two types.
+fn shared(descriptor: Value) -> Result<Arc<Value>, DecodeError> {
+    match &descriptor {
+        Value::Ulong(_) => Ok(Arc::new(descriptor)),
+        Value::Symbol(name) if name.len() <= u8::MAX.into() => Ok(Arc::new(descriptor)),
+        _ => {
+            Err(DecodeError::Invalid("an array's descriptor must be a ulong, or a symbol of up to 255 bytes"))
+        }
     }
 }
 
