@@ -25,7 +25,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
-.PHONY: help config-reference proto-baseline format-sample demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation c-tools java-tools python-tools ldap-tools shell-tools
+.PHONY: help config-reference proto-baseline format-sample demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation soak-routers fuzz c-tools java-tools python-tools ldap-tools shell-tools
 .PHONY: lint-console node-tools browser-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
@@ -41,7 +41,8 @@ help:
 	@echo 'make config-reference   remake the JSON Schema and the reference of keys from the settings types'
 	@echo 'make proto-baseline, make format-sample   record new proto fields; a new store format'
 	@echo 'make bench      measure throughput on a release build'
-	@echo 'make soak       run the long tests: soak-simulation (SEEDS=0..10000)'
+	@echo 'make soak       run the long tests: soak-simulation (SEEDS=0..10000) and soak-routers (SOAK_MINUTES=20)'
+	@echo 'make fuzz       fuzz each parser in turn (FUZZ_SECONDS=600, FUZZ_TARGETS="$(FUZZ_TARGETS)")'
 
 demo: c-tools
 	cargo build --locked -p apus
@@ -102,11 +103,32 @@ bench: c-tools
 	cargo build --release --locked -p apus -p apus-tests
 	target/release/bench --apus target/release/apus
 
-soak: soak-simulation
+soak: soak-simulation soak-routers
 
 SEEDS := 0..10000
 soak-simulation: c-tools
 	APUS_SEEDS=$(SEEDS) cargo test --release --locked -p apus-tests --test simulation -- promises_hold --nocapture
+
+SOAK_MINUTES := 20
+soak-routers: c-tools $(STUBS)
+	cargo build --release --locked -p apus
+	APUS_TEST_BINARY=target/release/apus PYTHONPATH=tests/e2e:$(dir $(STUBS)) \
+		$(VENV)/bin/python -m soak --minutes $(SOAK_MINUTES)
+
+FUZZ := target/fuzz
+FUZZ_SECONDS := 600
+FUZZ_TARGETS := amqp selector rfh2 journal link
+# Apus has no unsafe code for a sanitizer to check, and without one a stable toolchain will do.
+fuzz: c-tools $(FUZZ)/bin/cargo-fuzz
+	set -e; for target in $(FUZZ_TARGETS); do \
+		mkdir -p $(FUZZ)/corpus/$$target; \
+		$(FUZZ)/bin/cargo-fuzz run --fuzz-dir tests/fuzz --target-dir $(abspath $(FUZZ)) --sanitizer none \
+			--no-cfg-fuzzing --codegen-units 16 $$target $(FUZZ)/corpus/$$target -- -artifact_prefix=$(FUZZ)/$$target- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=30 -malloc_limit_mb=512 -print_final_stats=1; \
+	done
+
+$(FUZZ)/bin/cargo-fuzz: | c-tools
+	cargo install --locked --debug --version 0.13.2 --root $(FUZZ) cargo-fuzz
 
 c-tools java-tools python-tools ldap-tools shell-tools node-tools browser-tools:
 	@tests/install-tools $(@:-tools=)
