@@ -18,6 +18,11 @@ CONSOLE := swiftlets/management/console
 CONSOLE_TOOLS := target/console-tools
 EXAMPLES := docs/examples
 JAVA_EXAMPLE := $(JAVA_OUT)/examples/Orders.class
+# What `make dist` packs, how hard, and where to.
+APUS := target/release/apus
+GZIP_LEVEL := 9
+DIST := target/dist
+DEPLOY_TOOLS := target/deploy-tools
 # The tests mostly wait, so more workers than cores still help. 0 runs them in pytest's own process.
 WORKERS := 4
 
@@ -27,6 +32,7 @@ export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
 .PHONY: help config-reference proto-baseline format-sample demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation soak-routers fuzz c-tools java-tools python-tools ldap-tools shell-tools
 .PHONY: lint-console node-tools browser-tools
+.PHONY: dist test-install check-deploy target/release/apus package-tools deploy-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
 .NOTPARALLEL:
@@ -36,6 +42,9 @@ help:
 	@echo 'make test       run every test: test-rust, test-java and test-e2e (PYTEST_ARGS="-k story")'
 	@echo 'make test-rabbitmq, make test-joram   test foreign bridges against these brokers too'
 	@echo 'make lint       check the Rust, Java, Python, JavaScript and shell sources'
+	@echo 'make dist       build a tarball and a .deb into target/dist; APUS=FILE packs a ready binary'
+	@echo 'make test-install   install a release build in three ways, and run the demo from each'
+	@echo 'make check-deploy   validate the files under deploy/, each with its own tool'
 	@echo 'make provider   build the JNDI provider jar for Java applications'
 	@echo 'make connector  build the jar that bridges with `driver: jms` need, and put it beside the binaries'
 	@echo 'make config-reference   remake the JSON Schema and the reference of keys from the settings types'
@@ -69,7 +78,7 @@ test-java: java-tools
 	$(MVN) --file $(PROVIDER) test
 
 # Building all targets, not only `apus`, reuses what `cargo test` has compiled.
-test-e2e: c-tools ldap-tools browser-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(JAVA_BROKERS) $(RFH2_ORACLE) $(STUBS)
+test-e2e: c-tools ldap-tools browser-tools package-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(JAVA_BROKERS) $(RFH2_ORACLE) $(STUBS)
 	cargo build --workspace --all-targets --locked
 	$(VENV)/bin/pytest tests/e2e --numprocesses $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
@@ -87,7 +96,7 @@ lint: c-tools shell-tools lint-console $(PROVIDER_JAR) $(CONNECTOR_JAR) $(JMS_PR
 	$(VENV)/bin/ruff format --check tests
 	$(VENV)/bin/ruff check --config tests/e2e/pyproject.toml $(EXAMPLES)
 	$(VENV)/bin/ruff format --config tests/e2e/pyproject.toml --check $(EXAMPLES)
-	shellcheck tests/install-tools $(EXAMPLES)/*.sh
+	shellcheck tests/install-tools tests/install-and-run tests/check-deploy deploy/package/build deploy/package/debian/p* $(EXAMPLES)/*.sh
 
 lint-console: $(CONSOLE_TOOLS)/installed
 	cd $(CONSOLE) && $(abspath $(CONSOLE_TOOLS))/node_modules/.bin/biome ci --error-on-warnings
@@ -98,6 +107,20 @@ provider: $(PROVIDER_JAR)
 
 connector: target/debug/apus-connector.jar target/release/apus-connector.jar
 	@echo 'The connector is $(abspath $(CONNECTOR_JAR))'
+
+target/release/apus: c-tools
+	cargo build --release --locked -p apus
+
+dist: package-tools $(APUS) $(CONNECTOR_JAR) $(PROVIDER_JAR)
+	deploy/package/build $(abspath $(APUS)) $(CONNECTOR_JAR) $(PROVIDER_JAR) $(GZIP_LEVEL) $(DIST)
+
+test-install: dist
+	tests/install-and-run
+
+check-deploy: c-tools deploy-tools $(DEPLOY_TOOLS)/installed
+	cargo build --workspace --all-targets --locked
+	$(MAKE) dist APUS=target/debug/apus GZIP_LEVEL=1 DIST=$(DEPLOY_TOOLS)/dist
+	tests/check-deploy
 
 bench: c-tools
 	cargo build --release --locked -p apus -p apus-tests
@@ -130,7 +153,7 @@ fuzz: c-tools $(FUZZ)/bin/cargo-fuzz
 $(FUZZ)/bin/cargo-fuzz: | c-tools
 	cargo install --locked --debug --version 0.13.2 --root $(FUZZ) cargo-fuzz
 
-c-tools java-tools python-tools ldap-tools shell-tools node-tools browser-tools:
+c-tools java-tools python-tools ldap-tools shell-tools node-tools browser-tools package-tools deploy-tools:
 	@tests/install-tools $(@:-tools=)
 
 $(PROVIDER_JAR): $(PROVIDER)/pom.xml $(shell find $(PROVIDER)/src) | java-tools
@@ -192,6 +215,16 @@ $(BROKERS)/joram/compiled: tests/brokers/joram/Names.java
 
 $(BROKERS)/rabbitmq/installed:
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge rabbitmq-server=4.2.5
+	touch $@
+
+# Debian's package is only unpacked, since installing it would start a server.
+$(DEPLOY_TOOLS)/installed: | python-tools
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	cd $(@D) && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb prometheus
+	micromamba create --yes --quiet --prefix $(abspath $(@D))/compose --override-channels --channel conda-forge docker-compose=5.5.1
+	python3 -m venv $(@D)/venv
+	$(@D)/venv/bin/pip install --quiet kubernetes-validate==1.37.0
 	touch $@
 
 # IBM's jar, under IBM's own terms, serves this test alone and is no part of Apus.

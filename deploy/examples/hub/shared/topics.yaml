@@ -1,0 +1,3 @@
+# Every router includes this.
+topics:
+  prices.>: {}
