@@ -4,6 +4,7 @@ mod client;
 mod configuration;
 mod demo;
 mod harness;
+mod import;
 mod messages;
 mod names;
 mod pipes;
