@@ -1,46 +1,40 @@
-//! The admin API, and the management port with its health checks and metrics.
+//! The admin API, and the management port with its console, health checks and metrics.
 
 pub mod admin;
+mod connection;
+mod console;
 mod metrics;
 mod pages;
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::sync::Arc;
 
 use apus_kernel::services::{
-    Access, BridgeReports, Login, Management, Naming, Queues, Relocation, RoutedCalls, Routes, Store, Topics,
-    Traces,
+    Access, BridgeReports, Management, Naming, Queues, Relocation, RoutedCalls, Routes, Store, Topics, Traces,
 };
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpStream;
-
-const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_HEAD_BYTES: usize = 16 << 10;
-/// Each connection carries one request, so this also ends a client that does not read its answer.
-const CONNECTION_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ManagementSettings {
-    /// The port for the console, and for [health checks and metrics](monitoring.md). Without it the port
+    /// The port for the [console](console.md), and for [health checks and metrics](monitoring.md). Without it the port
     /// stays closed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<apus_kernel::schema::ListenAddress>")]
     pub listen: Option<SocketAddr>,
     /// Whether the port speaks only [TLS](security.md#tls), with the certificate of the `tls` section.
     pub tls: bool,
+    /// The host names under which the console answers without TLS and a password, besides IP addresses and
+    /// `localhost`. Any other could be [another site's](console.md#logins-and-other-sites).
+    #[serde(deserialize_with = "console::host_names", skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
 }
 
 #[derive(Default)]
 pub struct ManagementSwiftlet {
-    bound: Option<(Listener, bool)>,
+    bound: Option<(Listener, Arc<ManagementSettings>)>,
 }
 
 #[async_trait]
@@ -70,39 +64,24 @@ impl Swiftlet for ManagementSwiftlet {
 
     async fn start(&mut self, context: &Context, settings: &Settings) -> Result<(), BoxError> {
         admin::Admin::provide(context);
-        if let ManagementSettings { listen: Some(address), tls } = settings.section() {
-            self.bound = Some((Listener::bind(context, &settings.router, self.name(), address).await?, tls));
+        let section: ManagementSettings = settings.section();
+        if let Some(address) = section.listen {
+            let listener = Listener::bind(context, &settings.router, self.name(), address).await?;
+            self.bound = Some((listener, Arc::new(section)));
         }
         Ok(())
     }
 
     fn open(&mut self, context: &Context) {
-        let Some((listener, tls)) = self.bound.take() else { return };
+        let Some((listener, settings)) = self.bound.take() else { return };
         let context = context.clone();
         context.clone().spawn(async move {
             loop {
                 let (socket, peer, place) = listener.accept().await;
-                let served =
-                    tokio::time::timeout(CONNECTION_TIMEOUT, serve(context.clone(), socket, peer, tls));
+                let served = connection::serve(context.clone(), settings.clone(), socket, peer);
                 let served = context.stopping().clone().run_until_cancelled_owned(served);
                 context.spawn_graceful(async move { drop((served.await, place)) });
             }
         });
     }
-}
-
-async fn serve(context: Context, socket: TcpStream, peer: SocketAddr, tls: bool) -> Option<()> {
-    let stream = context.tls().admit("management", socket, tls.then_some(&["http/1.1"])).await?;
-    let login =
-        Login { listener: "management", peer, password: None, certified_names: stream.certified_names() };
-    let service = service_fn(|request: http::Request<Incoming>| async {
-        Ok::<_, Infallible>(pages::answer(&context, login.clone(), request.into_parts().0).await)
-    });
-    let mut server = http1::Builder::new();
-    server
-        .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIMEOUT)
-        .max_buf_size(MAX_HEAD_BYTES)
-        .keep_alive(false);
-    server.serve_connection(TokioIo::new(stream), service).await.ok()
 }

@@ -61,7 +61,11 @@ async function exchange(path, options) {
     response = await fetch(new URL(path, location.origin + location.pathname), options);
     text = await response.text();
   } catch {
-    throw new Failure(0, `${session.router || "The router"} does not answer`);
+    const isLate = options.signal?.aborted;
+    throw new Failure(
+      0,
+      isLate ? "No answer has come in time" : `${session.router || "The router"} does not answer`,
+    );
   }
   if (!response.headers.get("content-type")?.startsWith("application/json")) {
     throw new Failure(response.status, `HTTP status ${response.status}: ${text.slice(0, 200)}`);

@@ -9,6 +9,7 @@ const PERIOD_MS = 2000;
 /** The pause after a call is at least so many times its duration, which bounds the load on a slow router. */
 const PAUSE_FACTOR = 4;
 const LONGEST_PAUSE_MS = 20_000;
+const RETRY_MS = 4000;
 const LATE_MS = 5000;
 const TIMEOUT_MS = 30_000;
 const TICK_MS = 250;
@@ -33,7 +34,7 @@ const FINAL_STATUSES = [400, 401, 403, 501];
  * @property {(signal: AbortSignal) => Promise<unknown>} ask
  * @property {number} periodMs
  * @property {number} due
- * @property {boolean} isBusy
+ * @property {AbortController} [running]
  */
 
 /** @type {Map<string, Entry>} */
@@ -56,7 +57,6 @@ export function watch(method, { request = {}, router = chosenRouter(), periodMs 
       ask: (signal) => call(router, method, request, signal),
       periodMs,
       due: 0,
-      isBusy: false,
     };
   entries.set(key, entry);
   return entry.feed;
@@ -69,6 +69,7 @@ export function watch(method, { request = {}, router = chosenRouter(), periodMs 
 export function watchDuring(draw) {
   [former, entries] = [entries, new Map()];
   draw();
+  for (const [key, entry] of former) if (!entries.has(key)) entry.running?.abort();
   former.clear();
   poll();
 }
@@ -96,29 +97,33 @@ function hasten(some) {
 
 function poll() {
   if (document.hidden) return;
-  for (const entry of entries.values()) if (!entry.isBusy && entry.due <= performance.now()) load(entry);
+  for (const entry of entries.values()) if (!entry.running && entry.due <= performance.now()) load(entry);
 }
 
 /** @param {Entry} entry */
 async function load(entry) {
   const { feed } = entry;
   const started = performance.now();
-  Object.assign(entry, { isBusy: true, due: Infinity });
+  const running = new AbortController();
+  // What is read only on request may take as long as it needs, as a selector over millions of messages does.
+  const deadline = entry.periodMs < Infinity ? [AbortSignal.timeout(TIMEOUT_MS)] : [];
+  Object.assign(entry, { running, due: Infinity });
   const lateness = setTimeout(() => {
     feed.isLate = true;
     redraw();
   }, LATE_MS);
   try {
-    const data = await entry.ask(AbortSignal.timeout(TIMEOUT_MS));
+    const data = await entry.ask(AbortSignal.any([running.signal, ...deadline]));
     Object.assign(feed, { data, previous: feed.data, at: Date.now(), failure: undefined });
   } catch (error) {
     feed.failure = error instanceof Failure ? error : new Failure(0, String(error));
   }
   clearTimeout(lateness);
-  feed.isLate = entry.isBusy = false;
+  feed.isLate = false;
+  entry.running = undefined;
   const now = performance.now();
   const pause = Math.max(
-    feed.failure ? PERIOD_MS : entry.periodMs,
+    feed.failure ? Math.min(RETRY_MS, entry.periodMs) : entry.periodMs,
     Math.min(PAUSE_FACTOR * (now - started), LONGEST_PAUSE_MS),
   );
   // A refresh that was asked for meanwhile stands, since this answer may be older than the reason for it.

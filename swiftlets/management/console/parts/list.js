@@ -71,6 +71,12 @@ export function list(spec) {
     const descends = next === column ? !isDescending : next.isNumber;
     adjust({ sort: `${descends ? "-" : ""}${next.title.toLowerCase()}` });
   };
+  /** @param {R} row */
+  const open = (row) => {
+    // With `at`, the way back leads to this row.
+    adjust(spec.open ? { at: key(row) } : { row: key(row) });
+    spec.open?.(row);
+  };
   const none = all.length ? blank("Nothing matches the filter") : blank(spec.empty);
   const grid = table({
     label: title,
@@ -78,7 +84,8 @@ export function list(spec) {
     rows,
     key,
     opened,
-    open: spec.open ?? ((row) => adjust({ row: key(row) })),
+    start: place.parameters.at,
+    open,
     order: { column, isDescending, by },
     instead: feed.data ? none : withoutData(feed),
   });

@@ -30,6 +30,7 @@ const SPARE_ROWS = 6;
  * @property {(row: R) => string} key
  * @property {(row: R) => void} open For a click or Enter.
  * @property {string} [opened] The key of the row whose details are shown. They follow the cursor.
+ * @property {string} [start] The key of the row at which the cursor begins.
  * @property {Set<string>} [marks] The keys of the marked rows, if rows can be marked.
  * @property {{ column?: Column<R>, isDescending: boolean, by: (column: Column<R>) => void }} [order]
  * @property {Content} instead Shown while there are no rows.
@@ -48,7 +49,12 @@ export const cellOf = (column, row) => (column.show ? column.show(row) : String(
  */
 export function table(spec) {
   const { columns, rows, key, marks } = spec;
-  const state = remember(`table ${spec.label}`, () => ({ cursor: "", top: 0, width: 0, height: 0 }));
+  const state = remember(`table ${spec.label}`, () => ({
+    cursor: spec.start ?? "",
+    top: 0,
+    width: 0,
+    height: 0,
+  }));
   state.cursor = spec.opened ?? state.cursor;
   const cursor = state.cursor ? rows.findIndex((row) => key(row) === state.cursor) : -1;
   const inSight = Math.ceil(state.height / ROW_PX);
@@ -124,15 +130,16 @@ export function table(spec) {
     /** @param {HTMLElement} element */
     mounted: (element) => measure(element, state),
   };
-  const room = { height: `${rows.length * ROW_PX}px`, "padding-top": `${first * ROW_PX}px` };
+  const body = {
+    // It is made anew when the first rows come, and then brings the cursor into sight.
+    key: rows.length > 0,
+    role: "rowgroup",
+    style: { height: `${rows.length * ROW_PX}px`, "padding-top": `${first * ROW_PX}px` },
+    /** @param {{ parentElement: HTMLElement }} element */
+    mounted: (element) => cursor >= 0 && reveal(element.parentElement, cursor),
+  };
   const lines = shown.map((row, offset) => line(row, first + offset));
-  return h(
-    "div.table",
-    props,
-    head(spec),
-    h("div.rows", { role: "rowgroup", style: room }, lines),
-    rows.length === 0 && spec.instead,
-  );
+  return h("div.table", props, head(spec), h("div.rows", body, lines), rows.length === 0 && spec.instead);
 }
 
 /**

@@ -54,6 +54,10 @@ export function browser({ source, name, depth, isDead = false }) {
   const marked = messages.map((message) => message.number).filter((number) => marks.has(number));
   const hasDead = isDead || messages.some((message) => message.deadReason !== undefined);
   const depthThen = derive("depth", [feed.data, depth === undefined], () => depth);
+  const isComplete = !selector && !skip && !feed.data?.hasMore && messages.length === depth;
+  const hasChanged = feed.data !== undefined && depth !== depthThen && !isComplete;
+  // The first dead letter is rare, and worth showing at once.
+  if (isDead && hasChanged && !selector && messages.length === 0) derive("arrival", [depth, feed.data], feed.refresh);
   const message = messages.find((each) => each.number === opened);
   const subject = { source, name, hasDead };
 
@@ -69,7 +73,7 @@ export function browser({ source, name, depth, isDead = false }) {
     adjust({ selector: text, skip: undefined, row: undefined });
     focus(".table");
   };
-  const empty = isDead ? "No dead letters" : "No messages wait here";
+  const empty = isDead ? "No dead letters" : "No messages were waiting";
   const none = blank(skip ? "No more messages" : selector ? "No message matches the selector" : empty);
   const range = messages.length ? `${count(skip + 1)}–${count(skip + messages.length)}, read` : "Read";
   return [
@@ -106,7 +110,7 @@ export function browser({ source, name, depth, isDead = false }) {
         "span.note",
         {},
         feed.data && `${range} at ${time(feed.at)}`,
-        depth !== depthThen && "; the depth has changed since",
+        hasChanged && "; the depth has changed since",
       ),
       h(
         "div.tools",
