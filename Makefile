@@ -31,7 +31,7 @@ export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
 .PHONY: help config-reference proto-baseline format-sample demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation soak-routers fuzz c-tools java-tools python-tools ldap-tools shell-tools
-.PHONY: lint-console node-tools browser-tools
+.PHONY: e2e-tools lint-console node-tools browser-tools
 .PHONY: dist test-install check-deploy target/release/apus package-tools deploy-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
@@ -77,10 +77,12 @@ test-rust: c-tools
 test-java: java-tools
 	$(MVN) --file $(PROVIDER) test
 
+e2e-tools: ldap-tools browser-tools package-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(JAVA_BROKERS) $(RFH2_ORACLE) $(STUBS)
+
 # Building all targets, not only `apus`, reuses what `cargo test` has compiled.
-test-e2e: c-tools ldap-tools browser-tools package-tools connector $(PROVIDER_JAR) $(JMS_PROGRAMS) $(JAVA_EXAMPLE) $(JAVA_BROKERS) $(RFH2_ORACLE) $(STUBS)
+test-e2e: c-tools e2e-tools
 	cargo build --workspace --all-targets --locked
-	$(VENV)/bin/pytest tests/e2e --numprocesses $(WORKERS) --dist loadfile $(PYTEST_ARGS)
+	$(VENV)/bin/pytest tests/e2e --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 test-rabbitmq: $(BROKERS)/rabbitmq/installed
 test-joram: $(BROKERS)/joram/compiled connector
