@@ -117,7 +117,7 @@ export function browser({ source, name, depth, isDead = false }) {
         {},
         button("Read again", feed.refresh),
         button("Previous", skip > 0 && (() => turnTo(skip - PAGE))),
-        button("Next", feed.data?.hasMore && (() => turnTo(skip + PAGE))),
+        button("Next", feed.data?.hasMore && (() => turnTo(skip + messages.length))),
       ),
     ),
   ];
