@@ -135,7 +135,11 @@ def test_threads_that_share_a_context_each_get_their_own_answer(network):
 @pytest.mark.parametrize("line", LINES)
 def test_lookups_leave_no_thread_socket_or_queue_and_an_unclosed_context_lets_the_program_end(network, shop, line):
     names = network.java("Names", shop.start(), line)
-    queues = shop.show("queues")
+
+    def depths():
+        return {queue["name"]: (queue["messages"], queue["consumers"]) for queue in shop.show("queues")}
+
+    queues = depths()
 
     def held():
         return names.ask("?threads"), len(os.listdir(f"/proc/{names.process.pid}/fd"))
@@ -147,7 +151,7 @@ def test_lookups_leave_no_thread_socket_or_queue_and_an_unclosed_context_lets_th
     for _ in range(100):
         assert names.ask("till")[0] == "queue"
         assert names.ask("unknown")[0] == "NameNotFoundException"
-    wait_until(lambda: shop.show("queues") == queues, "the temporary queues are gone")
+    wait_until(lambda: depths() == queues, "the temporary queues are gone")
     shop.stop()
     for _ in range(100):
         assert names.ask("till")[0] == "CommunicationException"

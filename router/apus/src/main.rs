@@ -49,8 +49,10 @@ enum Command {
     /// List the JNDI names of a router or of the network
     #[command(subcommand)]
     Jndi(jndi::Command),
-    /// List a router's queues, routers, connectors, lanes, drops, replications or traces
+    /// List a router's queues, topics, subscriptions, clients, routes, lanes, bridges and more
     Show(show::Arguments),
+    #[command(flatten)]
+    Backlog(backlog::Command),
     /// Switch a trace space of a running router on or off
     #[command(subcommand)]
     Trace(trace::Command),
@@ -91,6 +93,7 @@ fn execute(command: Command) -> Outcome {
             Command::Jndi(command) => jndi::execute(command).await,
             Command::Trace(command) => trace::execute(command).await,
             Command::Show(arguments) => show::execute(arguments).await,
+            Command::Backlog(command) => backlog::execute(command).await,
             Command::Outbox(command) => outbox::execute(command).await,
             Command::Forget(arguments) => forget::execute(arguments).await,
             Command::Backup(arguments) => backup::execute(arguments).await,

@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::kernel::Started;
 use crate::listener::ConnectionLimit;
-use crate::{Bus, ClientIds, Drops, Host, LimitSettings, Memory, ServiceId, Settings, Tls, Tracer};
+use crate::{Bus, ClientIds, Clients, Drops, Host, LimitSettings, Memory, ServiceId, Settings, Tls, Tracer};
 
 /// One run of a router. It is random, so nothing numbered under it repeats even after a restore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,6 +36,7 @@ struct Router {
     memory: Memory,
     drops: Drops,
     client_ids: ClientIds,
+    clients: Clients,
     tracer: Tracer,
     tls: Tls,
     services: Mutex<HashMap<ServiceId, Box<dyn Any + Send>>>,
@@ -69,6 +70,7 @@ impl Context {
             bus,
             drops: Drops::default(),
             client_ids: ClientIds::default(),
+            clients: Clients::default(),
             tracer: Tracer::default(),
             tls: Tls::default(),
             services: Mutex::default(),
@@ -117,6 +119,10 @@ impl Context {
 
     pub fn client_ids(&self) -> &ClientIds {
         &self.router.client_ids
+    }
+
+    pub fn clients(&self) -> &Clients {
+        &self.router.clients
     }
 
     pub fn tracer(&self) -> &Tracer {

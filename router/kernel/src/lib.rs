@@ -4,6 +4,7 @@
 mod bus;
 mod client_ids;
 mod client_url;
+mod clients;
 mod context;
 mod drops;
 pub mod facts;
@@ -25,6 +26,7 @@ mod units;
 pub use bus::{Bus, Fact, Watcher};
 pub use client_ids::{ClientId, ClientIds};
 pub use client_url::ClientUrl;
+pub use clients::{ClientConnection, Clients, ConnectionId, ListedConnection};
 pub use context::{Context, Epoch};
 pub use drops::{DropReason, Drops};
 pub use glob::Glob;

@@ -15,8 +15,28 @@ impl Message {
         self.try_with_properties(properties).unwrap_or_else(|_| self.wrapped(properties))
     }
 
+    /// Removes these application properties, if any of them is there as a string.
+    pub fn without_properties(&self, names: &[&str]) -> Message {
+        let has_any = names.iter().any(|name| self.text_property(name).is_some());
+        let section = Sections::of(&self.sections).get(APPLICATION_PROPERTIES).filter(|_| has_any);
+        let cleared = section.and_then(|section| {
+            let rest = merged(section.entries().ok()?, &[], names).ok()?;
+            Some(self.replacing(section.range, &rest))
+        });
+        cleared.unwrap_or_else(|| self.clone())
+    }
+
+    /// An application property that is a string, read in place.
+    pub fn text_property(&self, name: &str) -> Option<&str> {
+        let mut entries = Sections::of(&self.sections).get(APPLICATION_PROPERTIES)?.entries().ok()?;
+        while !entries.item().ok()?.is_str(name) {
+            entries.item().ok()?;
+        }
+        entries.item().ok()?.str().ok()
+    }
+
     pub(crate) fn wrapped(&self, properties: &[(&str, Value)]) -> Message {
-        let mut sections = merged(Decoder::new(&[]), properties).expect("there are no old entries");
+        let mut sections = merged(Decoder::new(&[]), properties, &[]).expect("there are no old entries");
         self.sections[..].encode(codec::described(&mut sections, DATA));
         Message { envelope: self.envelope.clone(), sections: sections.into_boxed_slice().into() }
     }
@@ -43,7 +63,7 @@ impl Message {
                 (old, range) = (section.entries()?, section.range);
             }
         }
-        Ok(self.replacing(range, &merged(old, properties)?))
+        Ok(self.replacing(range, &merged(old, properties, &[])?))
     }
 
     pub(crate) fn replacing(&self, range: Range<usize>, section: &[u8]) -> Message {
@@ -52,13 +72,13 @@ impl Message {
     }
 }
 
-fn merged(mut old: Decoder<'_>, new: &[(&str, Value)]) -> Result<Vec<u8>, DecodeError> {
+fn merged(mut old: Decoder<'_>, new: &[(&str, Value)], removed: &[&str]) -> Result<Vec<u8>, DecodeError> {
     let mut section = Vec::new();
     let mut map = codec::map(codec::described(&mut section, APPLICATION_PROPERTIES));
     while !old.is_empty() {
         let key = old.clone().item()?;
         let entry = [old.encoded_item()?, old.encoded_item()?];
-        if !new.iter().any(|(name, _)| key.is_str(name)) {
+        if !new.iter().map(|(name, _)| name).chain(removed).any(|name| key.is_str(name)) {
             entry.into_iter().for_each(|part| map.element().extend_from_slice(part));
         }
     }

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use apus_amqp::{Attach, Connection, Credentials, Error, Event, LinkId, Open, Receipt, Value, condition};
 use apus_kernel::services::{Destinations, Identity, Position, StoreError, TemporaryDestination};
-use apus_kernel::{Charge, ClientId};
+use apus_kernel::{Charge, ClientId, ListedConnection};
 use apus_message::{Message, Timestamp};
 
 use crate::Shared;
@@ -37,6 +37,7 @@ pub enum Errand {
 pub struct Client {
     pub shared: Arc<Shared>,
     pub peer: SocketAddr,
+    pub listed: ListedConnection,
     pub user: User,
     pub destinations: Arc<dyn Destinations>,
     pub engine: Connection,
@@ -68,6 +69,7 @@ impl Client {
         let nobody = shared.queues.acting_for(&shared.access.principal(Identity::User(String::new())));
         Self {
             peer,
+            listed: shared.context.clients().add("amqp", peer, shared.tls, shared.context.now()),
             user,
             destinations: nobody.clone(),
             engine,
@@ -241,6 +243,7 @@ impl Client {
         let sole = open.desired_capabilities.iter().any(|capability| capability == SOLE_CONNECTION);
         self.id = self.shared.context.client_ids().claim(&open.container_id, sole);
         self.container_id.clone_from(&open.container_id);
+        self.listed.set_client_id(&open.container_id);
         self.inlets.set_client_id(&open.container_id);
         self.is_qpid_jms =
             open.properties.iter().any(|(key, value)| key == "product" && value.as_str() == Some("QpidJMS"));

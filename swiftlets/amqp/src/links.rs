@@ -98,6 +98,7 @@ impl Client {
                 .subscription_of(request, &source)
                 .filter(|_| address.kind != Some(Kind::Queue)),
             shared: source.has(SHARED),
+            connection: Some(self.listed.id()),
             ..ConsumerOptions::default()
         };
         let consumer = match self.consumer(&address, &options) {

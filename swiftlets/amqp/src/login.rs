@@ -68,6 +68,7 @@ impl Client {
         if let Ok(principal) = &verdict {
             self.destinations = self.shared.queues.acting_for(principal);
             self.inlets.set_destinations(self.destinations.clone());
+            self.listed.set_user(principal);
             self.user.principal.send_replace(Some(principal.clone()));
         }
         match (open, verdict) {

@@ -73,6 +73,7 @@ impl Client {
             client_id: interest.no_local.or_else(|| Some(self.container_id.clone())),
             subscription: Some(name.clone()),
             shared: interest.shared,
+            connection: Some(self.listed.id()),
             ..ConsumerOptions::default()
         };
         let consumer =

@@ -33,7 +33,7 @@ pub fn open(
         )));
     }
     let selector = status::parse_selector(&request.selector)?;
-    let options = ConsumerOptions { selector, browse: true, ..ConsumerOptions::default() };
+    let options = ConsumerOptions { selector, browse: true, ..caller.consumer_options() };
     let browser = caller.opened("browser", &address, caller.destinations().consumer(&address, &options))?;
 
     let (responses, stream) = responses::channel(None);

@@ -4,8 +4,8 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use apus_kernel::services::{Access, Destinations, Identity, Principal, Queues, Refusal};
-use apus_kernel::{Context, Space};
+use apus_kernel::services::{Access, ConsumerOptions, Destinations, Identity, Principal, Queues, Refusal};
+use apus_kernel::{Context, ListedConnection, Space};
 use apus_message::Address;
 use tonic::Status;
 
@@ -17,17 +17,19 @@ use crate::status;
 pub struct Caller {
     pub context: Context,
     pub peer: SocketAddr,
+    pub connection: Arc<ListedConnection>,
     pub client_ids: ConnectionIds,
     pub principal: Principal,
 }
 
 impl Caller {
     /// It has no grants until a call has logged in.
-    pub fn new(context: &Context, peer: SocketAddr) -> Self {
+    pub fn new(context: &Context, peer: SocketAddr, tls: bool) -> Self {
         let principal = context.service::<dyn Access>().principal(Identity::User(String::new()));
         Self {
             context: context.clone(),
             peer,
+            connection: Arc::new(context.clients().add("grpc", peer, tls, context.now())),
             client_ids: ConnectionIds::new(context.client_ids()),
             principal,
         }
@@ -35,6 +37,11 @@ impl Caller {
 
     pub fn of<T>(call: &tonic::Request<T>) -> Self {
         call.extensions().get::<Self>().expect("`serve` adds it to every call").clone()
+    }
+
+    /// What every consumer of this client has.
+    pub fn consumer_options(&self) -> ConsumerOptions {
+        ConsumerOptions { connection: Some(self.connection.id()), ..ConsumerOptions::default() }
     }
 
     pub fn destinations(&self) -> Arc<dyn Destinations> {

@@ -58,7 +58,7 @@ pub async fn accept(context: Context, listener: Listener, services: Routes, sett
     let tasks = Tasks(context);
     loop {
         let (socket, peer, place) = listener.accept().await;
-        let caller = Caller::new(&tasks.0, peer);
+        let caller = Caller::new(&tasks.0, peer, settings.tls);
         caller.trace(None, format_args!("connected"));
         let connection = serve(tasks.clone(), caller.clone(), socket, services.clone(), settings.clone());
         tasks.execute(async move {
@@ -147,6 +147,7 @@ async fn dispatch(
     caller.trace(None, format_args!("calls {:.255}", head.uri.path()));
     let place = match gate.admit(head.uri.path(), &head.headers).await {
         Ok(Some((principal, place))) => {
+            caller.connection.set_user(&principal);
             caller.principal = principal;
             Some(place)
         }

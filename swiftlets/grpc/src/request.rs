@@ -76,7 +76,7 @@ async fn exchange(
         true => (None, listen(shared, caller, &mut message)?),
         false => {
             let queue = caller.destinations().create_temporary(Kind::Queue).map_err(status::refused)?;
-            let replies = queue.consumer(&ConsumerOptions::default()).map_err(status::refused)?;
+            let replies = queue.consumer(&caller.consumer_options()).map_err(status::refused)?;
             message.reply_to = Some(queue.address().without_kind());
             (Some(queue), replies)
         }
@@ -102,7 +102,7 @@ fn listen(shared: &Shared, caller: &Caller, request: &mut Message) -> Result<Box
         |id: &String| format!("'{}'", mapping::parse_id(id.clone()).into_text().replace('\'', "''"));
     let ids: Vec<_> = request.message_id.iter().chain(&request.correlation_id).map(literal).collect();
     let selector = status::parse_selector(&format!("JMSCorrelationID IN ({})", ids.join(", ")))?;
-    let options = ConsumerOptions { selector, ..ConsumerOptions::default() };
+    let options = ConsumerOptions { selector, ..caller.consumer_options() };
     let replies = caller.destinations().consumer(&reply_to, &options).map_err(status::refused)?;
 
     // A service on another router would take the bare name for a queue of its own.

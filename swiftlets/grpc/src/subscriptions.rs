@@ -33,8 +33,9 @@ pub async fn attach(
     caller: &Caller,
     open: &OpenConsumer,
 ) -> Result<(Box<dyn Consumer>, Source), Status> {
-    let options = options(open)?;
+    let options = options(caller, open)?;
     let client_id = caller.client_ids.hold(&open.client_id)?;
+    client_id.iter().for_each(|id| caller.connection.set_client_id(id.as_str()));
     let (consumer, temporary) = match temporary_kind(open)? {
         Some(kind) => {
             let temporary = caller.destinations().create_temporary(kind).map_err(status::refused)?;
@@ -63,7 +64,7 @@ fn temporary_kind(open: &OpenConsumer) -> Result<Option<Kind>, Status> {
     }
 }
 
-fn options(open: &OpenConsumer) -> Result<ConsumerOptions, Status> {
+fn options(caller: &Caller, open: &OpenConsumer) -> Result<ConsumerOptions, Status> {
     let client_id = Some(open.client_id.clone()).filter(|id| !id.is_empty());
     let problem = match &open.subscription {
         _ if open.no_local && client_id.is_none() => Some("`no_local` needs a client id"),
@@ -87,7 +88,7 @@ fn options(open: &OpenConsumer) -> Result<ConsumerOptions, Status> {
             durable,
         }),
         client_id,
-        ..ConsumerOptions::default()
+        ..caller.consumer_options()
     })
 }
 

@@ -1,4 +1,5 @@
-//! The queue manager's keyed records: which durable queues exist, and how far each has offered.
+//! The queue manager's keyed records: which durable queues exist, how far each has offered, and which
+//! are paused.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,7 @@ use crate::queue::Role;
 
 const DEFINITIONS: &str = "queues/definition/";
 const OFFERS: &str = "queues/offer/";
+const PAUSES: &str = "queues/paused/";
 
 #[derive(Clone, PartialEq, Message)]
 struct Definition {
@@ -34,6 +36,7 @@ pub(crate) struct Recovered {
     pub role: Role,
     pub configured: bool,
     pub offered: Position,
+    pub paused: bool,
 }
 
 /// Nothing for a queue that ends with the router.
@@ -49,8 +52,13 @@ pub(crate) fn define(id: QueueId, role: &Role, configured: bool) -> Option<Chang
     Some(Change::Put { key: format!("{DEFINITIONS}{}", id.0), value: definition.encode_to_vec().into() })
 }
 
-pub(crate) fn undefine(id: QueueId) -> [Change; 2] {
-    [Change::Delete { key: format!("{DEFINITIONS}{}", id.0) }, offer(id, Position(0))]
+pub(crate) fn undefine(id: QueueId) -> [Change; 3] {
+    [Change::Delete { key: format!("{DEFINITIONS}{}", id.0) }, offer(id, Position(0)), pause(id, false)]
+}
+
+pub(crate) fn pause(id: QueueId, paused: bool) -> Change {
+    let key = format!("{PAUSES}{}", id.0);
+    if paused { Change::Put { key, value: Bytes::new() } } else { Change::Delete { key } }
 }
 
 pub(crate) fn offer(id: QueueId, through: Position) -> Change {
@@ -68,6 +76,7 @@ pub(crate) fn recover(store: &dyn Store) -> Result<Vec<Recovered>, BoxError> {
 /// `records` is like `Store::records`.
 pub(crate) fn decode(records: impl Fn(&str) -> Vec<(String, Bytes)>) -> Result<Vec<Recovered>, BoxError> {
     let offers: BTreeMap<_, _> = records(OFFERS).into_iter().collect();
+    let pauses: BTreeMap<_, _> = records(PAUSES).into_iter().collect();
     let recover = |(key, value): (String, Bytes)| {
         let Definition { name, is_lane, configured, subscription, is_outbox } = Definition::decode(value)?;
         Ok(Recovered {
@@ -80,6 +89,7 @@ pub(crate) fn decode(records: impl Fn(&str) -> Vec<(String, Bytes)>) -> Result<V
             },
             configured,
             offered: Position(offers.get(&key).cloned().map_or(Ok(0), u64::decode)?),
+            paused: pauses.contains_key(&key),
         })
     };
     records(DEFINITIONS).into_iter().map(recover).collect()

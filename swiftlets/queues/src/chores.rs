@@ -62,6 +62,7 @@ pub(crate) async fn read<T: Send + 'static>(
 
 pub(crate) async fn page_in(queue: Arc<Queue>) {
     loop {
+        let _turn = queue.reading.lock().await;
         let load = {
             let mut locked = queue.locked.lock();
             let load = locked.state.begin_load();
@@ -159,8 +160,8 @@ async fn dead_letter(
     message: &Message,
 ) -> Result<(), Refusal> {
     let destination = message.envelope.topic.as_deref().unwrap_or(queue.label()).into();
-    let why =
-        DeadLetter { reason: doomed.reason.clone(), origin: queue.context.router().clone(), destination };
+    let (reason, origin) = (doomed.reason.clone(), queue.context.router().clone());
+    let why = DeadLetter { reason, origin, destination, holder: Some(queue.id) };
     let mut batch = VecDeque::from([manager.dead_letter(message, &why)]);
     let mut remove_here = |_, commit: &mut Commit| {
         commit.extend(doomed.placement.map(|from| Change::Remove { from, numbers: vec![doomed.number] }));

@@ -11,6 +11,7 @@ use apus_kernel::services::{
 };
 use apus_message::{Address, Kind, QueueName};
 
+use crate::audience::Audience;
 use crate::manager::Manager;
 use crate::publish::Publisher;
 use crate::rights::{check_consume, check_send};
@@ -44,8 +45,9 @@ impl Guard {
 
 impl Destinations for Guard {
     fn sender(&self, address: &Address, origin: Origin, full: WhenFull) -> Result<Box<dyn Sender>, Refusal> {
-        if self.manager.is_publish_queue(address) {
-            return Ok(Box::new(Publisher::new(self.clone(), origin, full)));
+        let audience = Audience::named(&address.name).filter(|_| origin == Origin::Routed);
+        if audience.is_some() || self.manager.is_publish_queue(address) {
+            return Ok(Box::new(Publisher::new(self.clone(), origin, full, audience)));
         }
         Ok(Box::new(QueueSender::new(self.clone(), address.clone(), origin, full)?))
     }
@@ -59,6 +61,7 @@ impl Destinations for Guard {
         let destination = self.manager.resolve_for(&self.principal, address, options.origin)?;
         check_consume(&self.principal, &destination, &options)?;
         let consumer = self.manager.consume(&destination, &options)?;
+        let consumer = self.manager.roster.enlist(consumer, destination.clone(), options.clone());
         if self.principal.identity().is_none() {
             return Ok(consumer);
         }
@@ -131,7 +134,12 @@ impl TemporaryDestination for Owned {
     }
 
     fn consumer(&self, options: &ConsumerOptions) -> Result<Box<dyn Consumer>, Refusal> {
-        self.temporary.consumer(&self.owner.owned(options))
+        let (options, Address { kind, name, .. }) = (self.owner.owned(options), self.address());
+        let destination = match kind {
+            Some(Kind::Topic) => Destination::Topic { topic: name.parse()?, global: false },
+            _ => Destination::Queue(name.parse()?),
+        };
+        Ok(self.owner.manager.roster.enlist(self.temporary.consumer(&options)?, destination, options))
     }
 }
 

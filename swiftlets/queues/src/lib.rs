@@ -2,11 +2,14 @@
 //! reserve room in all of them, commit once.
 
 mod aging;
+mod audience;
+mod backlog;
 mod browser;
 mod catalog;
 mod chores;
 mod commit;
 mod consumer;
+mod dead_letters;
 mod duplicates;
 mod guard;
 mod manager;
@@ -15,8 +18,10 @@ mod policy;
 mod publish;
 mod queue;
 mod relocation;
+mod removal;
 mod resolve;
 mod rights;
+mod roster;
 mod route;
 mod sender;
 mod service;
@@ -26,7 +31,7 @@ mod transaction;
 
 use std::sync::Arc;
 
-use apus_kernel::services::{Queues, Relocation, Store};
+use apus_kernel::services::{Backlogs, Queues, Relocation, Store};
 use apus_kernel::{BoxError, Context, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
 
@@ -45,7 +50,11 @@ impl Swiftlet for QueuesSwiftlet {
     }
 
     fn gives(&self) -> Vec<ServiceId> {
-        vec![ServiceId::of::<dyn Queues>(), ServiceId::of::<dyn Relocation>()]
+        vec![
+            ServiceId::of::<dyn Queues>(),
+            ServiceId::of::<dyn Relocation>(),
+            ServiceId::of::<dyn Backlogs>(),
+        ]
     }
 
     fn needs(&self) -> Vec<ServiceId> {
@@ -56,6 +65,7 @@ impl Swiftlet for QueuesSwiftlet {
         let manager = Manager::recover(context, settings)?;
         context.provide::<dyn Queues>(manager.clone());
         context.provide::<dyn Relocation>(manager.clone());
+        context.provide::<dyn Backlogs>(manager.clone());
         self.manager = Some(manager);
         Ok(())
     }

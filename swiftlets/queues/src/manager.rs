@@ -19,8 +19,9 @@ use crate::catalog;
 use crate::duplicates::{self, Duplicates};
 use crate::queue::{Locked, Queue, Role};
 use crate::relocation::{self, Departures};
+use crate::roster::Roster;
 use crate::settings::{QueueSettings, QueuesSettings};
-use crate::state::{Policy, QueueState, in_doubt};
+use crate::state::{Effects, Policy, QueueState, in_doubt};
 
 /// How much of a queue is read ahead for the consumers of each selector.
 const WINDOW_BYTES: u64 = 4 << 20;
@@ -54,8 +55,9 @@ pub(crate) struct Manager {
     pub adopted: RwLock<BTreeMap<QueueName, QueueSettings>>,
     pub departures: Departures,
     pub ages: Ages,
+    pub roster: Roster,
     /// The queues that the configuration has made. Its lock also keeps two callers from making one name.
-    configured: Mutex<BTreeSet<QueueName>>,
+    pub configured: Mutex<BTreeSet<QueueName>>,
     last_id: AtomicU64,
 }
 
@@ -74,6 +76,7 @@ impl Manager {
             adopted: RwLock::new(adopted),
             departures: Departures::default(),
             ages: Ages::default(),
+            roster: Roster::default(),
             this: this.clone(),
             context: context.clone(),
             store,
@@ -89,7 +92,8 @@ impl Manager {
         });
         let mut stored = HashMap::<_, Vec<_>>::new();
         manager.store.queues().into_iter().for_each(|level| stored.entry(level.id).or_default().push(level));
-        for catalog::Recovered { id, role, configured, offered } in catalog::recover(&*manager.store)? {
+        for catalog::Recovered { id, role, configured, offered, paused } in catalog::recover(&*manager.store)?
+        {
             let stored = stored.remove(&id).unwrap_or_default();
             let in_doubt = in_doubt(&stored, offered);
             if in_doubt != offered {
@@ -103,6 +107,7 @@ impl Manager {
             };
             let queue = manager.register(id, role, policy, &stored, in_doubt);
             queue.locked.lock().state.note_expiry(manager.store.earliest_expiry(id));
+            queue.locked.lock().state.set_paused(paused, &mut Effects::default());
             manager.configured.lock().extend(queue.name().filter(|_| configured).cloned());
             manager.last_id.fetch_max(id.0, Ordering::Relaxed);
         }
@@ -263,35 +268,13 @@ impl Manager {
                 cached: self.context.memory().cache(),
             }),
             alarm_changed: Notify::new(),
+            reading: Default::default(),
+            since: self.context.now(),
         });
         self.by_id.insert(id, queue.clone());
         if let Some(name) = queue.name() {
             self.by_name.insert(name.clone(), queue.clone());
         }
         queue
-    }
-
-    /// Says whether the queue is gone. It leaves the maps under its lock, so that a sender that finds it
-    /// deleted cannot resolve to it again.
-    pub fn remove(&self, queue: &Arc<Queue>, only_if_empty: bool) -> bool {
-        let (gone, _) = queue.update(|state, effects| {
-            if state.deleted || (only_if_empty && state.depth().messages > 0) {
-                return state.deleted;
-            }
-            if state.policy.durable {
-                effects.changes.extend(catalog::undefine(queue.id));
-            }
-            state.delete(effects);
-            queue.trace(format_args!("deleted"));
-            self.by_id.remove(&queue.id);
-            if let Some(name) = queue.name() {
-                self.by_name.remove(name);
-                if !self.forwards.contains_key(name) {
-                    self.context.bus().retract::<QueueDeclared>(name.as_str());
-                }
-            }
-            true
-        });
-        gone
     }
 }

@@ -1,4 +1,5 @@
 //! `sys$publish`: a queue in name only, whose messages are published on the topics that they name.
+//! So are those that another router sends to an `Audience`.
 
 use std::collections::VecDeque;
 use std::task::{Context, Poll, ready};
@@ -6,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use apus_kernel::services::{Accepted, Commit, Destination, LOOKUP_TOPIC, Origin, Refusal, Sender, WhenFull};
 use apus_message::{Address, Kind, Message, QueueName};
 
+use crate::audience::Audience;
 use crate::guard::Guard;
 use crate::manager::Manager;
 use crate::rights::for_routers_only;
@@ -35,6 +37,7 @@ pub(crate) struct Publisher {
     guard: Guard,
     origin: Origin,
     when_full: WhenFull,
+    audience: Option<Audience>,
     client_id: Option<String>,
     sender: Option<(Address, QueueSender)>,
     /// The batch's front message as it is published. It stays the same while the send waits.
@@ -42,13 +45,22 @@ pub(crate) struct Publisher {
 }
 
 impl Publisher {
-    pub fn new(guard: Guard, origin: Origin, when_full: WhenFull) -> Self {
-        Self { guard, origin, when_full, client_id: None, sender: None, front: None }
+    pub fn new(guard: Guard, origin: Origin, when_full: WhenFull, audience: Option<Audience>) -> Self {
+        Self { guard, origin, when_full, audience, client_id: None, sender: None, front: None }
+    }
+
+    fn publication(&self, message: &Message) -> Result<(Address, Message), Refusal> {
+        if self.audience.is_none() {
+            return publication(message);
+        }
+        let topic = message.envelope.topic.as_deref().filter(|topic| *topic != LOOKUP_TOPIC);
+        Ok((Address::topic(&topic.unwrap_or_default().parse()?), message.clone()))
     }
 
     /// What another router sends here is published from here, to the whole network.
     fn sender(&mut self, topic: &Address) -> Result<&mut QueueSender, Refusal> {
         if self.origin == Origin::Routed
+            && self.audience.is_none()
             && !matches!(
                 self.guard.manager.resolve(topic, Origin::Local)?,
                 Destination::Topic { global: true, .. }
@@ -59,6 +71,13 @@ impl Publisher {
         }
         let sender = match self.sender.take().filter(|(address, _)| address == topic) {
             Some((_, sender)) => sender,
+            None if self.audience.is_some() => QueueSender::redirecting(
+                self.guard.clone(),
+                topic.clone(),
+                self.audience,
+                self.origin,
+                self.when_full,
+            )?,
             None => {
                 let mut sender =
                     QueueSender::new(self.guard.clone(), topic.clone(), Origin::Local, self.when_full)?;
@@ -77,8 +96,8 @@ impl Sender for Publisher {
         batch: &mut VecDeque<Message>,
         companion: &mut dyn FnMut(usize, &mut Commit),
     ) -> Poll<Result<Accepted, Refusal>> {
-        let (topic, front) = self.front.take().map_or_else(|| publication(&batch[0]), Ok)?;
-        let next = batch.iter().take(MAX_RUN).skip(1).map_while(|message| publication(message).ok());
+        let (topic, front) = self.front.take().map_or_else(|| self.publication(&batch[0]), Ok)?;
+        let next = batch.iter().take(MAX_RUN).skip(1).map_while(|message| self.publication(message).ok());
         let alike = next.take_while(|(other, _)| *other == topic).map(|(_, message)| message);
         let mut run = [front.clone()].into_iter().chain(alike).collect();
         let sent = self.sender(&topic)?.poll_send_with(cx, &mut run, companion);

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
+use std::time::Duration;
 
-use apus_kernel::services::{Position, QueueId, SlowSubscriber, Store};
+use apus_kernel::services::{Position, QueueDepth, QueueId, SlowSubscriber, Store};
 use apus_kernel::{Charge, Context, Space};
 use apus_message::{QueueName, Timestamp};
 use bytes::Bytes;
@@ -47,6 +48,10 @@ pub(crate) struct Queue {
     pub manager: Weak<Manager>,
     pub locked: Mutex<Locked>,
     pub alarm_changed: Notify,
+    /// The pager and operators' searches take turns, since the state keeps track of one read at a time.
+    pub reading: tokio::sync::Mutex<()>,
+    /// When it was made or recovered.
+    pub since: Timestamp,
 }
 
 impl Queue {
@@ -62,6 +67,21 @@ impl Queue {
             Role::Named(name) | Role::Private(name) => name.as_str(),
             Role::Lane(label) | Role::Outbox(label) | Role::Subscription { label, .. } => label,
         }
+    }
+
+    /// The age of a stored message is as of the last sync.
+    pub fn depth(&self) -> QueueDepth {
+        let (depth, unstored) = {
+            let state = &self.locked.lock().state;
+            (state.depth(), state.unstored_since())
+        };
+        let age = || {
+            let now = self.context.now();
+            let stored = self.store.oldest(self.id).map(|at| if at.0 == 0 { self.since } else { at });
+            let oldest = stored.into_iter().chain(unstored).min().unwrap_or(now);
+            Duration::from_millis(now.0.saturating_sub(oldest.0))
+        };
+        QueueDepth { oldest_age: (depth.messages > 0).then(age), ..depth }
     }
 
     pub fn trace(&self, event: fmt::Arguments<'_>) {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use apus_kernel::services::{BridgeTarget, Destination, Expansion, LOOKUP_TOPIC, Origin, Principal, Refusal};
 use apus_message::{Address, Message, QueueName, Selector};
 
+use crate::audience::Audience;
 use crate::duplicates::DestinationHash;
 use crate::manager::Manager;
 use crate::queue::Queue;
@@ -21,12 +22,17 @@ pub(crate) enum Errand {
     /// It has been accepted before, and only changes places.
     Move,
     DeadLetter,
+    /// An operator sends it on. It is no duplicate, keeps its sender and its delivery count, and has to
+    /// find a queue with room.
+    Redirect,
 }
 
 /// Queues that hold a message under one number.
 pub(crate) struct Branch {
     pub targets: Targets,
     pub topic: Option<Arc<str>>,
+    /// It leads to an `Audience` on another router, so each message has its own topic.
+    pub keeps_topic: bool,
     /// Set if it is one queue that is fed by a topic, and must not hold up the topic's other takers.
     pub overflow: Option<Arc<Overflow>>,
 }
@@ -55,6 +61,7 @@ pub(crate) struct Route {
     pub destination: Option<DestinationHash>,
     pub keeps_delivery_count: bool,
     pub witness: Option<Witness>,
+    needs_taker: bool,
 }
 
 impl Route {
@@ -78,8 +85,19 @@ impl Route {
         targets.filter(|(_, selector)| selector.is_none()).map(|(queue, _)| queue)
     }
 
-    /// Refuses a message that a bridge would copy to where its sender may not send.
+    fn has_taker(&self, message: &Message) -> bool {
+        let mut selectors =
+            self.branches.iter().chain(self.copies(message)).flat_map(|branch| &branch.targets);
+        selectors.any(|(_, selector)| selector.iter().all(|selector| selector.matches(message)))
+    }
+
+    /// Refuses a message that a bridge would copy to where its sender may not send, and an operator's that
+    /// would be discarded.
     pub fn check_copies(&self, message: &Message) -> Result<(), Refusal> {
+        if self.needs_taker && !self.has_taker(message) {
+            let topic = self.branches[0].topic.as_deref().unwrap_or_default();
+            return Err(Refusal::Unreachable(format!("no subscriber of `{topic}` would get the message")));
+        }
         if self.bridged().all(|to| to.denial.is_none()) {
             return Ok(());
         }
@@ -118,15 +136,16 @@ pub(crate) struct Routes {
     sender: Principal,
     address: Address,
     pub origin: Origin,
-    errand: Errand,
+    pub errand: Errand,
     pub client_id: Option<Arc<str>>,
+    pub audience: Option<Audience>,
     /// By delivery mode, since each has its own lanes.
     cached: [Option<Arc<Route>>; 2],
 }
 
 impl Routes {
     pub fn new(sender: Principal, address: Address, origin: Origin, errand: Errand) -> Self {
-        Self { sender, address, origin, errand, client_id: None, cached: Default::default() }
+        Self { sender, address, origin, errand, client_id: None, audience: None, cached: Default::default() }
     }
 
     pub fn forget(&mut self) {
@@ -148,12 +167,22 @@ impl Routes {
     fn find(&self, manager: &Manager, persistent: bool, generation: u64) -> Result<Option<Route>, Refusal> {
         let (destination, origin) =
             (&manager.resolve_for(&self.sender, &self.address, self.origin)?, self.origin);
-        check_send(&self.sender, destination)?;
+        if !names_audience(destination) {
+            check_send(&self.sender, destination)?;
+        } else if self.errand == Errand::Send {
+            return Err(Refusal::NotPermitted(format!("only routers send to `{}`", self.address.name)));
+        }
         let expansion = Expansion { destination, persistent, origin, client_id: self.client_id.as_deref() };
-        let Some(branches) = branches(manager, expansion)? else { return Ok(None) };
+        let Some(mut branches) = branches(manager, expansion)? else { return Ok(None) };
+        self.audience.map_or(Ok(()), |audience| audience.narrow(manager, expansion, &mut branches))?;
 
+        let is_redirect = self.errand == Errand::Redirect;
         let is_new = self.errand == Errand::Send && !is_the_routers_own(destination);
-        let hook = manager.hooks.read().bridges.clone().filter(|_| is_new && reaches(expansion));
+        let is_bridged = is_new
+            || (is_redirect
+                && !is_the_routers_own(destination)
+                && !matches!(self.audience, Some(Audience::Holder(_))));
+        let hook = manager.hooks.read().bridges.clone().filter(|_| is_bridged && reaches(expansion));
         let mut bridges = Vec::new();
         for rules in hook.iter().flat_map(|hook| hook.local_bridges(destination)) {
             let bridge = rules.into_iter().map(|rule| bridged_to(manager, &self.sender, expansion, rule));
@@ -168,8 +197,10 @@ impl Routes {
             branches,
             bridges,
             destination: detects_duplicates.then(|| DestinationHash::of(&destination.address().to_string())),
-            witness: Witness::of(&self.sender, destination),
-            keeps_delivery_count: origin == Origin::Routed || self.errand == Errand::Move,
+            witness: Witness::of(&self.sender, destination)
+                .filter(|_| !is_redirect || origin == Origin::Routed),
+            keeps_delivery_count: origin == Origin::Routed || self.errand == Errand::Move || is_redirect,
+            needs_taker: is_redirect,
         }))
     }
 }
@@ -179,6 +210,10 @@ impl Routes {
 fn is_the_routers_own(destination: &Destination) -> bool {
     let name = destination.address().name;
     QueueName::is_reserved(&name) || name == LOOKUP_TOPIC
+}
+
+fn names_audience(destination: &Destination) -> bool {
+    matches!(destination, Destination::RemoteQueue(name, _) if Audience::named(name.as_str()).is_some())
 }
 
 /// Another router's publication does not reach a topic that is not global here.
@@ -196,8 +231,13 @@ fn branches(manager: &Manager, expansion: Expansion<'_>) -> Result<Option<Vec<Br
     let is_heard = reaches(expansion)
         && !is_the_routers_own(expansion.destination)
         && manager.outbox(expansion).is_none();
-    let mut branches =
-        vec![Branch { targets, topic: topic.map(|topic| topic.as_str().into()), overflow: None }];
+    let keeps_topic = names_audience(expansion.destination);
+    let mut branches = vec![Branch {
+        targets,
+        topic: topic.map(|topic| topic.as_str().into()),
+        keeps_topic,
+        overflow: None,
+    }];
     let topics = manager.hooks.read().topics.clone().filter(|_| is_heard);
     for queue in topics.zip(topic).iter().flat_map(|(topics, topic)| topics.registered_queues(topic)) {
         let Some(branch) = fed_by_topic(manager, expansion, &queue, None) else { return Ok(None) };
@@ -242,6 +282,7 @@ fn fed_by_topic(
     Some(Branch {
         targets,
         topic: None,
+        keeps_topic: false,
         overflow: Some(Arc::new(Overflow { dlq, address: queue.without_kind(), refusal })),
     })
 }

@@ -10,6 +10,7 @@ use apus_kernel::services::{
 };
 use apus_message::{Address, Kind, Message, QueueName};
 
+use crate::audience::Audience;
 use crate::commit::{Extent, Obstacle, Plan};
 use crate::guard::Guard;
 use crate::manager::Manager;
@@ -65,14 +66,25 @@ pub(crate) fn check_headers(manager: &Manager, message: &Message) -> Result<(), 
 
 impl QueueSender {
     /// Fails if a send would be refused whatever the message.
-    pub fn new(
-        Guard { manager, principal }: Guard,
+    pub fn new(guard: Guard, address: Address, origin: Origin, when_full: WhenFull) -> Result<Self, Refusal> {
+        Self::open(guard.manager, Routes::new(guard.principal, address, origin, Errand::Send), when_full)
+    }
+
+    /// For what an operator sends on.
+    pub fn redirecting(
+        guard: Guard,
         address: Address,
+        audience: Option<Audience>,
         origin: Origin,
         when_full: WhenFull,
     ) -> Result<Self, Refusal> {
+        let mut routes = Routes::new(guard.principal, address, origin, Errand::Redirect);
+        routes.audience = audience;
+        Self::open(guard.manager, routes, when_full)
+    }
+
+    fn open(manager: Arc<Manager>, mut routes: Routes, when_full: WhenFull) -> Result<Self, Refusal> {
         let max_size = manager.router.read().max_message_size;
-        let mut routes = Routes::new(principal, address, origin, Errand::Send);
         routes.get(&manager, true)?;
         Ok(Self::with(manager, routes, when_full, Some(max_size)))
     }
@@ -149,7 +161,7 @@ impl QueueSender {
                 admitted => admitted.map(|()| false)?,
             };
 
-            let mut plan = Plan::new(self.routes.origin, Errand::Send, route.queues().cloned());
+            let mut plan = Plan::new(self.routes.origin, self.routes.errand, route.queues().cloned());
             plan.disk_full = disk_full;
             let mut staged = self.staged.clone();
             batch.range(..length).for_each(|message| plan.add(&route, message.clone(), staged.take()));

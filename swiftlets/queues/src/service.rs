@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use apus_kernel::DropReason;
 use apus_kernel::facts::TemporaryDeclared;
 use apus_kernel::services::{
-    Aliases, Bridges, Consumer, ConsumerOptions, Creation, DeadLetter, Destination, Destinations, Expander,
-    InternalQueue, Limits, Principal, QueueDepth, QueueId, QueueStatus, Queues, Refusal, RemoteQueues,
-    Sender, SubscriptionRules, TemporaryDestination, Topics, Transaction,
+    Aliases, Bridges, Consumer, ConsumerOptions, ConsumerStatus, Creation, DeadLetter, Destination,
+    Destinations, Expander, InternalQueue, Limits, Principal, QueueDepth, QueueId, QueueStatus, Queues,
+    Refusal, RemoteQueues, Sender, SubscriptionRules, TemporaryDestination, Topics, Transaction,
 };
 use apus_message::{Address, Kind, Message, QueueName, Selector};
 use bytes::Bytes;
@@ -22,8 +23,6 @@ use crate::route::Errand;
 use crate::sender::QueueSender;
 use crate::state::Policy;
 use crate::transaction::LocalTransaction;
-
-pub(crate) const REASON_PROPERTY: &str = "ApusDeadLetterReason";
 
 fn refuse_subscription(queue: &str, options: &ConsumerOptions) -> Result<(), Refusal> {
     match options.subscription {
@@ -163,11 +162,7 @@ impl Queues for Manager {
     }
 
     fn dead_letter(&self, message: &Message, why: &DeadLetter) -> Message {
-        message.without_expiry().with_properties(&[
-            (REASON_PROPERTY, why.reason.as_str().into()),
-            ("ApusOriginRouter", why.origin.as_str().into()),
-            ("ApusOriginalDestination", why.destination.as_str().into()),
-        ])
+        self.mark_dead(message, why)
     }
 
     fn creates_on_first_use(&self, name: &QueueName) -> Option<Creation> {
@@ -179,9 +174,10 @@ impl Queues for Manager {
 
     fn status(&self) -> Vec<QueueStatus> {
         let status_of = |queue: Arc<Queue>| {
-            let (name, state) = (queue.name()?.clone(), &queue.locked.lock().state);
+            let name = queue.name()?.clone();
+            let full = queue.locked.lock().state.is_full();
             let moved_to = self.moved_to(name.as_str());
-            Some(QueueStatus { name, depth: state.depth(), full: state.is_full(), moved_to })
+            Some(QueueStatus { name, depth: queue.depth(), full, moved_to })
         };
         let mut status: Vec<_> = self.all().into_iter().filter_map(status_of).collect();
         status.extend(self.forwards.iter().map(|forward| QueueStatus {
@@ -193,6 +189,10 @@ impl Queues for Manager {
         status.sort_by(|one, other| one.name.cmp(&other.name));
         status.dedup_by(|one, other| one.name == other.name);
         status
+    }
+
+    fn consumers(&self) -> Vec<ConsumerStatus> {
+        self.roster.status()
     }
 
     fn create_internal(&self, queue: InternalQueue) -> Result<QueueId, Refusal> {
@@ -248,13 +248,17 @@ impl Queues for Manager {
     }
 
     fn depth(&self, queue: QueueId) -> Option<QueueDepth> {
-        Some(self.get(queue)?.locked.lock().state.depth())
+        Some(self.get(queue)?.depth())
     }
 
     fn delete(&self, queue: QueueId) {
         if let Some(queue) = self.get(queue) {
             self.remove(&queue, false);
         }
+    }
+
+    fn purge_and_delete(&self, queue: QueueId) -> u64 {
+        self.get(queue).and_then(|queue| self.remove_as(&queue, Some(DropReason::Purged)).ok()).unwrap_or(0)
     }
 
     fn delete_if_empty(&self, queue: QueueId) -> bool {

@@ -17,6 +17,7 @@ use crate::backup;
 use crate::disk::Disk;
 use crate::index::Index;
 use crate::reader;
+use crate::records::shelves_of;
 use crate::settings::Geometry;
 use crate::staging::Staged;
 
@@ -250,6 +251,13 @@ impl Store for Journal {
 
     fn earliest_expiry(&self, queue: QueueId) -> Option<Timestamp> {
         self.index.lock().earliest_expiry(queue).map(Timestamp)
+    }
+
+    fn oldest(&self, queue: QueueId) -> Option<Timestamp> {
+        let index = self.index.lock();
+        let first_pages =
+            index.shelves.range(shelves_of(queue)).filter_map(|(_, shelf)| shelf.0.values().next());
+        first_pages.map(|page| Timestamp(page.enqueued_at())).min()
     }
 
     fn queues(&self) -> Vec<StoredQueue> {

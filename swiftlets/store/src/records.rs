@@ -39,10 +39,13 @@ pub(crate) struct Entry {
     pub failures: u32,
     #[prost(bool, tag = 9)]
     pub bridged: bool,
+    /// Zero in what earlier releases have written.
+    #[prost(uint64, tag = 10)]
+    pub enqueued_at: u64,
 }
 
 impl Entry {
-    pub fn new(number: u64, envelope: &Envelope, body: Vec<Extent>) -> Self {
+    pub fn new(number: u64, envelope: &Envelope, body: Vec<Extent>, at: Timestamp) -> Self {
         Self {
             number,
             body,
@@ -53,6 +56,7 @@ impl Entry {
             topic: envelope.topic.as_deref().map(Into::into),
             failures: 0,
             bridged: envelope.bridged,
+            enqueued_at: at.0,
         }
     }
 
@@ -220,6 +224,9 @@ pub(crate) struct SavedPage {
     pub bodies: Vec<Usage>,
     #[prost(uint64, optional, tag = 7)]
     pub earliest_expiry: Option<u64>,
+    /// That of its first entry.
+    #[prost(uint64, tag = 8)]
+    pub enqueued_at: u64,
 }
 
 impl SavedPage {

@@ -55,6 +55,14 @@ impl Page {
         }
     }
 
+    /// That of its first entry.
+    pub fn enqueued_at(&self) -> u64 {
+        match self {
+            Page::Changed(entries) => entries.front().expect("pages are never empty").enqueued_at,
+            Page::Saved(saved) => saved.enqueued_at,
+        }
+    }
+
     /// The entries, to be changed. `resident` grows by as many as had to be read.
     pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Entry>> {
         if let Page::Saved(saved) = self {
@@ -75,9 +83,9 @@ impl Page {
             Page::Saved(saved) => return Ok(SavedPage::clone(saved)),
             Page::Changed(entries) => PageEntries { entries: entries.iter().cloned().collect() },
         };
-        let bodies = self.usage();
+        let (bodies, enqueued_at) = (self.usage(), self.enqueued_at());
         let entries = log.append_blob(&page.encode_to_vec())?;
-        let saved = SavedPage { shelf, first, last, messages, entries, bodies, earliest_expiry };
+        let saved = SavedPage { shelf, first, last, messages, entries, bodies, earliest_expiry, enqueued_at };
         *self = Page::Saved(Box::new(saved.clone()));
         Ok(saved)
     }

@@ -154,7 +154,7 @@ impl Writer {
         last_body: &mut Option<(Bytes, Vec<Extent>)>,
     ) -> Result<OperationKind> {
         Ok(match change {
-            Change::Enqueue { message, staged, placements } => {
+            Change::Enqueue { message, staged, placements, at } => {
                 let staged =
                     staged.as_deref().and_then(|staged| (staged as &dyn Any).downcast_ref::<Staged>());
                 let is_this_body = |body: &Bytes| std::ptr::eq(&**body, &*message.sections);
@@ -165,7 +165,7 @@ impl Writer {
                     (None, None) => self.log.append_blob(&message.sections)?,
                 };
                 *last_body = Some((message.sections, body.clone()));
-                let entry = Entry::new(position.0, &message.envelope, body);
+                let entry = Entry::new(position.0, &message.envelope, body, at);
                 OperationKind::Enqueue(Enqueue {
                     entry,
                     shelves: placements.into_iter().map(shelf_id).collect(),

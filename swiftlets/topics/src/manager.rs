@@ -5,12 +5,12 @@ use std::sync::{Arc, Weak};
 
 use apus_kernel::facts::{InterestChanged, TemporaryDeclared, TopicDeclared};
 use apus_kernel::services::{
-    Access, Consumer, ConsumerOptions, Destination, Expander, Expansion, Interest, InternalQueue, Origin,
-    Position, Principal, QueueId, Queues, Refusal, RegisteredSubscription, Store, SubscriptionName,
-    SubscriptionStatus, Target, TemporaryDestination, Topics,
+    Access, Consumer, ConsumerOptions, Destination, Expander, Expansion, Interest, InternalQueue,
+    LOOKUP_TOPIC, Origin, Position, Principal, QueueId, Queues, Refusal, RegisteredSubscription, Store,
+    SubscriptionName, SubscriptionStatus, Target, TemporaryDestination, Topics,
 };
 use apus_kernel::{BoxError, Context, Settings};
-use apus_message::{Address, MAX_NAME_BYTES, QueueName, TopicPattern};
+use apus_message::{Address, MAX_NAME_BYTES, QueueName, Timestamp, TopicPattern};
 use parking_lot::RwLock;
 
 use crate::definition;
@@ -33,6 +33,7 @@ pub(crate) struct TopicManager {
     queues: Arc<dyn Queues>,
     store: Arc<dyn Store>,
     state: RwLock<State>,
+    started: Timestamp,
 }
 
 /// Names a subscription in the log. Clients choose these names, so they are quoted.
@@ -65,8 +66,9 @@ impl TopicManager {
             let (name, interest, owner) = definition::decode(definition, &*context.service::<dyn Access>())?;
             state.subscriptions.insert(queue, Some(name.clone()), name.client_id, interest, owner);
         }
-        let (context, state) = (context.clone(), RwLock::new(state));
-        let manager = Arc::new_cyclic(|this| Self { this: this.clone(), context, queues, store, state });
+        let (started, context, state) = (context.now(), context.clone(), RwLock::new(state));
+        let manager =
+            Arc::new_cyclic(|this| Self { this: this.clone(), context, queues, store, state, started });
         manager.configure(settings);
         Ok(manager)
     }
@@ -134,7 +136,7 @@ impl TopicManager {
         Ok(queue)
     }
 
-    fn delete(&self, state: &mut State, queue: QueueId) {
+    fn end(&self, state: &mut State, queue: QueueId) {
         if state.subscriptions.remove(queue).is_some() {
             self.announce(state, queue);
             self.queues.invalidate();
@@ -162,7 +164,7 @@ impl TopicManager {
                 Err(in_use(name, "has consumers for another topic or selector"))
             }
             _ => {
-                self.delete(state, queue);
+                self.end(state, queue);
                 Ok(None)
             }
         }
@@ -172,8 +174,9 @@ impl TopicManager {
         let mut state = self.state.write();
         let Some(subscription) = state.subscriptions.by_queue.get_mut(&queue) else { return };
         subscription.consumers -= 1;
+        subscription.left_at = Some(self.context.now());
         if subscription.consumers == 0 && !subscription.name.as_ref().is_some_and(|name| name.durable) {
-            self.delete(&mut state, queue);
+            self.end(&mut state, queue);
         }
     }
 
@@ -182,7 +185,7 @@ impl TopicManager {
         self.context.bus().retract::<TemporaryDeclared>(topic.as_str());
         state.temporary.remove(topic);
         for queue in state.subscriptions.by_pattern.get(topic).cloned().unwrap_or_default() {
-            self.delete(&mut state, queue);
+            self.end(&mut state, queue);
         }
         self.queues.invalidate();
     }
@@ -199,6 +202,48 @@ impl Topics for TopicManager {
             true => state.temporary.contains(pattern),
             false => state.entries.map.overlaps(pattern),
         }
+    }
+
+    fn declared(&self) -> Vec<TopicPattern> {
+        let state = self.state.read();
+        state
+            .entries
+            .map
+            .iter()
+            .map(|(name, _)| name)
+            .filter(|name| name.as_str() != LOOKUP_TOPIC)
+            .cloned()
+            .collect()
+    }
+
+    fn delete(&self, pattern: &TopicPattern, force: bool) -> Result<u64, Refusal> {
+        let state = &mut *self.state.write();
+        if let Some((entry, _)) = state.entries.map.covering(pattern).first() {
+            return Err(Refusal::InUse(format!(
+                "the configuration has the entry `{entry}`; remove that first"
+            )));
+        }
+        let is_over = |topics: &TopicPattern| {
+            pattern.covers(topics.as_str())
+                && !state.entries.map.overlaps(topics)
+                && !QueueName::is_reserved(topics.as_str())
+        };
+        let over = state.subscriptions.by_queue.iter().filter(|(_, it)| is_over(&it.interest.pattern));
+        let over: Vec<_> = over.map(|(&queue, _)| queue).collect();
+        let held: u64 = over.iter().filter_map(|&queue| self.queues.depth(queue)).map(|it| it.messages).sum();
+        if held > 0 && !force {
+            return Err(Refusal::InUse(format!(
+                "the subscriptions to `{pattern}` hold {held} messages; move them, or add `--force`"
+            )));
+        }
+        self.store.commit(state.registered.remove_where(self.context.bus(), is_over));
+        self.queues.invalidate();
+        let end = |queue| {
+            let purged = self.queues.purge_and_delete(queue);
+            self.end(state, queue);
+            purged
+        };
+        Ok(over.into_iter().map(end).sum())
     }
 
     fn is_global(&self, pattern: &TopicPattern) -> bool {
@@ -247,7 +292,7 @@ impl Topics for TopicManager {
     }
 
     fn subscriptions(&self) -> Vec<SubscriptionStatus> {
-        self.state.read().subscriptions.status(&*self.queues)
+        self.state.read().subscriptions.status(&*self.queues, self.started, self.context.now())
     }
 
     fn unsubscribe(&self, name: &SubscriptionName) -> Result<Position, Refusal> {
@@ -260,7 +305,7 @@ impl Topics for TopicManager {
         if self.queues.depth(queue).is_some_and(|depth| depth.in_flight > 0) {
             return Err(in_use(name, "has messages in an open transaction"));
         }
-        self.delete(state, queue);
+        self.end(state, queue);
         Ok(self.store.written())
     }
 

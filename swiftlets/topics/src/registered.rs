@@ -85,6 +85,12 @@ impl Registered {
         Some(Change::Delete { key })
     }
 
+    pub fn remove_where(&mut self, bus: &Bus, is_over: impl Fn(&TopicPattern) -> bool) -> Commit {
+        let over = self.0.extract_if(.., |_, subscription| is_over(&subscription.pattern));
+        let keys = over.map(|(key, _)| format!("{RECORDS}{key}"));
+        keys.inspect(|key| bus.retract::<InterestChanged>(key)).map(|key| Change::Delete { key }).collect()
+    }
+
     pub fn announce(&self, bus: &Bus, entries: &Entries) {
         for (key, RegisteredSubscription { pattern, .. }) in &self.0 {
             let id = format!("{RECORDS}{key}");

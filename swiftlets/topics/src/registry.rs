@@ -1,11 +1,12 @@
 //! The subscriptions, by queue, by name and by pattern. Finding those of a topic costs its depth.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use apus_kernel::services::{
     Interest, LOOKUP_TOPIC, Principal, QueueId, Queues, Right, SubscriptionName, SubscriptionStatus, Target,
 };
-use apus_message::{Address, PatternMap, QueueName, TopicPattern};
+use apus_message::{Address, PatternMap, QueueName, Timestamp, TopicPattern};
 
 pub(crate) struct Subscription {
     pub name: Option<SubscriptionName>,
@@ -13,6 +14,8 @@ pub(crate) struct Subscription {
     pub interest: Interest,
     pub owner: Principal,
     pub consumers: usize,
+    /// When a consumer last left, if one has since the router started.
+    pub left_at: Option<Timestamp>,
 }
 
 impl Subscription {
@@ -57,7 +60,8 @@ impl Registry {
             None => drop(self.by_pattern.insert(&interest.pattern, [queue].into())),
         }
         self.by_name.extend(name.clone().map(|name| (name, queue)));
-        self.by_queue.insert(queue, Subscription { name, client_id, interest, owner, consumers: 0 });
+        self.by_queue
+            .insert(queue, Subscription { name, client_id, interest, owner, consumers: 0, left_at: None });
     }
 
     /// Returns the pattern that it had.
@@ -74,11 +78,14 @@ impl Registry {
         Some(interest.pattern)
     }
 
-    pub fn status(&self, queues: &dyn Queues) -> Vec<SubscriptionStatus> {
+    pub fn status(&self, queues: &dyn Queues, started: Timestamp, now: Timestamp) -> Vec<SubscriptionStatus> {
         let listed = self.by_queue.iter().filter(|(_, it)| it.interest.pattern.as_str() != LOOKUP_TOPIC);
-        let status = |(&queue, Subscription { name, client_id, interest, .. }): (&QueueId, &Subscription)| {
+        let status = |(&id, subscription): (&QueueId, &Subscription)| {
+            let Subscription { name, client_id, interest, consumers, left_at, .. } = subscription;
+            let alone = Duration::from_millis(now.0.saturating_sub(left_at.unwrap_or(started).0));
+            let unattended = (*consumers == 0).then_some(alone);
             let (name, client_id, interest) = (name.clone(), client_id.clone(), interest.clone());
-            Some(SubscriptionStatus { name, client_id, interest, depth: queues.depth(queue)? })
+            Some(SubscriptionStatus { id, name, client_id, interest, depth: queues.depth(id)?, unattended })
         };
         listed.filter_map(status).collect()
     }

@@ -1,12 +1,12 @@
 //! One module for each command, and what they share.
 
+pub mod backlog;
 pub mod backup;
 pub mod browse;
 pub mod check;
 pub mod completions;
 mod connect;
 pub mod demo;
-mod federation;
 pub mod forget;
 pub mod import;
 pub mod init;

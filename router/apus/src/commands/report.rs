@@ -1,13 +1,21 @@
 //! A list that a command prints. The table and the JSON are made from the same rows.
+//!
+//! JSON has times in milliseconds. The table writes those of `SPANS` as `3m 20s`, and those of `INSTANTS`
+//! as `3m 20s ago`.
 
 use std::collections::BTreeMap;
 
+use apus_message::Timestamp;
 use serde_json::Value;
 
 use super::{Outcome, output};
 
+const SPANS: [&str; 3] = ["oldest_age_ms", "unattended_ms", "uptime_ms"];
+const INSTANTS: [&str; 3] = ["since_ms", "started_ms", "last_acknowledged_ms"];
+
 pub struct Report {
     columns: Vec<&'static str>,
+    json_only: &'static [&'static str],
     rows: Vec<Vec<Value>>,
 }
 
@@ -17,7 +25,16 @@ impl Report {
         items: Vec<T>,
         row: fn(T) -> [Value; N],
     ) -> Self {
-        Self { columns: columns.into(), rows: items.into_iter().map(|item| row(item).into()).collect() }
+        Self {
+            columns: columns.into(),
+            json_only: &[],
+            rows: items.into_iter().map(|item| row(item).into()).collect(),
+        }
+    }
+
+    /// Leaves columns out of a table that would be too wide.
+    pub fn json_only(self, json_only: &'static [&'static str]) -> Self {
+        Self { json_only, ..self }
     }
 
     pub fn print(&self, json: bool) -> Outcome {
@@ -32,10 +49,14 @@ impl Report {
 
     fn to_table(&self) -> String {
         let mut lines = vec![String::new(); self.rows.len() + 1];
-        for (index, name) in self.columns.iter().enumerate() {
+        for (index, name) in
+            self.columns.iter().enumerate().filter(|(_, name)| !self.json_only.contains(name))
+        {
             let values = self.rows.iter().map(|row| &row[index]);
             let is_numeric = values.clone().any(Value::is_number);
-            let heading = name.to_uppercase().replace('_', "-");
+            let is_time = SPANS.contains(name) || INSTANTS.contains(name);
+            let heading =
+                name.strip_suffix("_ms").filter(|_| is_time).unwrap_or(name).to_uppercase().replace('_', "-");
             let cells: Vec<_> =
                 std::iter::once(heading).chain(values.map(|value| cell(name, value))).collect();
             let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or_default();
@@ -49,12 +70,31 @@ impl Report {
     }
 }
 
+/// In its two largest units.
+pub fn age(ms: u64) -> String {
+    let seconds = ms / 1000;
+    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
+    match seconds {
+        0 => format!("{ms}ms"),
+        1..60 => format!("{seconds}s"),
+        60..3600 => format!("{minutes}m {}s", seconds % 60),
+        3600..86_400 => format!("{hours}h {}m", minutes % 60),
+        _ => format!("{days}d {}h", hours % 24),
+    }
+}
+
 fn cell(column: &str, value: &Value) -> String {
     match value {
         Value::Bool(true) => "yes".into(),
         Value::Bool(false) => "no".into(),
-        Value::Number(number) => number.to_string(),
-        Value::String(text) => output::printable(text),
+        Value::Number(number) => match number.as_u64() {
+            Some(span) if SPANS.contains(&column) => age(span),
+            Some(at) if INSTANTS.contains(&column) => {
+                format!("{} ago", age(Timestamp::now().0.saturating_sub(at)))
+            }
+            _ => number.to_string(),
+        },
+        Value::String(text) => output::printable(text).replace('\t', "\\t"),
         Value::Array(items) if !items.is_empty() => {
             let separator = match column {
                 "path" => " > ",
@@ -64,5 +104,16 @@ fn cell(column: &str, value: &Value) -> String {
             items.iter().map(|item| cell(column, item)).collect::<Vec<_>>().join(separator)
         }
         _ => "-".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::age;
+
+    #[test]
+    fn an_age_has_its_two_largest_units() {
+        let ages = [999, 59_999, 200_000, 3_600_000, 90_061_000].map(age);
+        assert_eq!(ages, ["999ms", "59s", "3m 20s", "1h 0m", "1d 1h"]);
     }
 }

@@ -26,10 +26,14 @@ fn show_lists_queues_lanes_and_drops() {
     }
 
     let orders = router.queue("orders");
-    let bytes = orders["bytes"].as_u64().unwrap();
+    let [bytes, age] = ["bytes", "oldest_age_ms"].map(|key| orders[key].as_u64().unwrap());
     assert_eq!(
         orders,
-        json!({ "name": "orders", "messages": 1, "bytes": bytes, "in_flight": 0, "consumers": 0, "full": true, "moved_to": null })
+        json!({
+            "name": "orders", "messages": 1, "bytes": bytes, "in_flight": 0, "consumers": 0, "full": true,
+            "moved_to": null, "paused": false, "oldest_age_ms": age, "enqueued": 1, "dequeued": 0,
+            "last_acknowledged_ms": null,
+        })
     );
     let lane = &router.json(&["show", "lanes"])[0];
     assert_eq!(

@@ -5,8 +5,8 @@ use std::task::{Context, Poll};
 
 use apus_message::{Message, Selector};
 
-use crate::DropReason;
-use crate::services::{Origin, Position, Principal, Refusal};
+use crate::services::{Destination, Origin, Position, Principal, Refusal};
+use crate::{ConnectionId, DropReason};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Delivery {
@@ -75,6 +75,18 @@ pub struct ConsumerOptions {
     pub origin: Origin,
     /// Whose subscription it is. `Destinations` sets it.
     pub owner: Principal,
+    /// Absent unless it is a client's of this router.
+    pub connection: Option<ConnectionId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConsumerStatus {
+    pub destination: Destination,
+    pub options: ConsumerOptions,
+    /// How many more messages it has asked for.
+    pub credit: u64,
+    /// Taken, and neither settled nor given to a transaction.
+    pub in_flight: u64,
 }
 
 /// Deliveries that a transaction has taken over from their consumer, which may close meanwhile.

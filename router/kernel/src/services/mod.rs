@@ -4,6 +4,7 @@
 //! and consumers, a batch at a time, and none of them can hold up the others.
 
 mod access;
+mod backlogs;
 mod bridges;
 mod configuration;
 mod consumer;
@@ -22,9 +23,12 @@ mod topics;
 mod traces;
 
 pub use access::{Access, Grants, Identity, Login, PeerRules, Place, Principal, Resource, Right};
+pub use backlogs::{Backlogs, Disposal, Disposed, Selection, Source, dead_letter};
 pub use bridges::{AttachConsumer, BridgeReports, BridgeState, BridgeStatus, BridgeTarget, Bridges};
 pub use configuration::{Configuration, KeyChange, ObjectStatus};
-pub use consumer::{Consumer, ConsumerOptions, Delivery, Held, Outcome, SubscriptionName, Taken};
+pub use consumer::{
+    Consumer, ConsumerOptions, ConsumerStatus, Delivery, Held, Outcome, SubscriptionName, Taken,
+};
 pub use destinations::Destinations;
 pub use links::{InterestStatus, LinkStatus, Traffic};
 pub use management::{

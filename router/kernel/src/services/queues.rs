@@ -2,15 +2,16 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::Arc;
+use std::time::Duration;
 
-use apus_message::{Address, Kind, Message, QueueName, RouterName, Selector, TopicPattern};
+use apus_message::{Address, Kind, Message, QueueName, RouterName, Selector, Timestamp, TopicPattern};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::Size;
 use crate::services::{
-    Bridges, Consumer, ConsumerOptions, Destinations, Origin, Position, Principal, QueueId, Refusal,
-    RemoteQueues, Sender, Topics, Transaction, WhenFull,
+    Bridges, Consumer, ConsumerOptions, ConsumerStatus, Destinations, Origin, Position, Principal, QueueId,
+    Refusal, RemoteQueues, Sender, Topics, Transaction, WhenFull,
 };
 
 /// The topic on which routers ask each other for names. It always exists, and is global.
@@ -152,6 +153,25 @@ pub struct QueueDepth {
     pub oldest: Option<Position>,
     /// A subscription has reached its limits, and has not caught up half way since.
     pub slow: bool,
+    /// How long its oldest message has been in it, as of the last sync.
+    pub oldest_age: Option<Duration>,
+    /// How many messages have entered it, and left it in any way, since the router started.
+    pub enqueued: u64,
+    pub dequeued: u64,
+    /// When a message was last accepted, if one has been since the router started.
+    pub last_acknowledged: Option<Timestamp>,
+    pub paused: bool,
+    /// At least so many wait for their delivery time or their next try. Only those count that have been
+    /// read for a consumer.
+    pub delayed: u64,
+    /// On their way to the dead-letter queue.
+    pub doomed: u64,
+}
+
+impl QueueDepth {
+    pub fn oldest_age_ms(&self) -> Option<u64> {
+        self.oldest_age.map(|age| age.as_millis() as u64)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -179,6 +199,8 @@ pub struct DeadLetter {
     /// The router that sent it here, or this one if it was taken from a queue.
     pub origin: RouterName,
     pub destination: String,
+    /// The queue that it leaves. A publication is replayed to that subscription or lane alone.
+    pub holder: Option<QueueId>,
 }
 
 pub trait Queues: Send + Sync {
@@ -220,6 +242,9 @@ pub trait Queues: Send + Sync {
     /// The queues that have an address, by name.
     fn status(&self) -> Vec<QueueStatus>;
 
+    /// The consumers and browsers that `Destinations` has made, oldest first.
+    fn consumers(&self) -> Vec<ConsumerStatus>;
+
     fn create_internal(&self, queue: InternalQueue) -> Result<QueueId, Refusal>;
 
     /// The lanes that exist, with their keys.
@@ -245,6 +270,9 @@ pub trait Queues: Send + Sync {
 
     /// Deletes an internal queue and counts its messages as dropped.
     fn delete(&self, queue: QueueId);
+
+    /// Like `delete`, but counts them as purged, and returns their number.
+    fn purge_and_delete(&self, queue: QueueId) -> u64;
 
     /// Deletes an internal queue unless it holds a message, and says whether it is gone.
     fn delete_if_empty(&self, queue: QueueId) -> bool;

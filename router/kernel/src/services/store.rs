@@ -37,6 +37,8 @@ pub enum Change {
         message: Message,
         staged: Option<Arc<dyn StagedBody>>,
         placements: Vec<Placement>,
+        /// What `Store::oldest` will say of it. Zero if nobody will ask.
+        at: Timestamp,
     },
     Remove {
         from: Placement,
@@ -157,6 +159,10 @@ pub trait Store: Send + Sync {
 
     /// When the first of a queue's synced messages expires.
     fn earliest_expiry(&self, queue: QueueId) -> Option<Timestamp>;
+
+    /// When the first of a queue's synced messages was enqueued: zero if the release that wrote it kept no
+    /// times. It reads nothing.
+    fn oldest(&self, queue: QueueId) -> Option<Timestamp>;
 
     /// The queues that hold synced messages.
     fn queues(&self) -> Vec<StoredQueue>;

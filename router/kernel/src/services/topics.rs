@@ -1,9 +1,11 @@
 //! The topic manager. Clients subscribe through `Queues::consumer`, which resolves the address first.
 
+use std::time::Duration;
+
 use apus_message::{Address, Selector, TopicPattern};
 
 use crate::services::{
-    Consumer, ConsumerOptions, Position, Principal, QueueDepth, Refusal, SubscriptionName,
+    Consumer, ConsumerOptions, Position, Principal, QueueDepth, QueueId, Refusal, SubscriptionName,
     TemporaryDestination,
 };
 
@@ -25,15 +27,25 @@ pub struct RegisteredSubscription {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SubscriptionStatus {
+    pub id: QueueId,
     pub name: Option<SubscriptionName>,
     pub client_id: Option<String>,
     pub interest: Interest,
     pub depth: QueueDepth,
+    /// How long it has had no consumer, counting from the router's start at most.
+    pub unattended: Option<Duration>,
 }
 
 pub trait Topics: Send + Sync {
     /// Whether the configuration permits a topic that `pattern` matches, or it is a temporary topic.
     fn is_declared(&self, pattern: &TopicPattern) -> bool;
+
+    /// The entries of the configuration.
+    fn declared(&self) -> Vec<TopicPattern>;
+
+    /// Ends the subscriptions that `pattern` covers and no entry permits, and returns how many messages they
+    /// held. That has to be none without `force`. Permanent once `Store::written` is synced.
+    fn delete(&self, pattern: &TopicPattern, force: bool) -> Result<u64, Refusal>;
 
     /// Whether matching messages may be published to other routers.
     fn is_global(&self, pattern: &TopicPattern) -> bool;

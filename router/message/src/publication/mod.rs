@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use crate::section::{APPLICATION_PROPERTIES, DATA, Sections, VALUE};
+use crate::section::{DATA, Sections, VALUE};
 use crate::{
     Body, Content, ContentError, Kind, Message, MessageId, NameError, Payload, Rfh2, Rfh2Error, TopicPattern,
     Value,
@@ -37,21 +37,13 @@ impl Message {
     /// The topic that it names, and the message to publish there. With a `topic` property, the body is
     /// not looked at.
     pub fn publication(&self) -> Result<(TopicPattern, Message), PublicationError> {
-        let (topic, message) = match self.topic_property() {
+        let (topic, message) = match self.text_property("topic") {
             Some(topic) => (topic.parse()?, self.clone()),
             None if self.begins_with_rfh2() => self.rfh2_publication()?,
             None => return Err(PublicationError::NoTopic),
         };
         let message = message.addressed_to(&topic)?;
         Ok((topic, message))
-    }
-
-    fn topic_property(&self) -> Option<&str> {
-        let mut entries = Sections::of(&self.sections).get(APPLICATION_PROPERTIES)?.entries().ok()?;
-        while !entries.item().ok()?.is_str("topic") {
-            entries.item().ok()?;
-        }
-        entries.item().ok()?.str().ok()
     }
 
     fn begins_with_rfh2(&self) -> bool {

@@ -6,6 +6,7 @@ mod headers;
 mod ids;
 #[cfg(test)]
 mod tests;
+mod trace_context;
 mod value;
 
 use std::sync::Arc;
@@ -135,7 +136,8 @@ pub fn to_client(held: &Message, headers_as_properties: bool) -> proto::Message 
     let encoded = || message::Body::Amqp(held.sections.clone());
     let (content, undecoded) =
         held.content().map_or_else(|_| (Content::default(), Some(encoded())), |content| (content, None));
-    let Content { annotations, properties, application_properties, body } = content;
+    let Content { annotations, properties, mut application_properties, body } = content;
+    trace_context::add_to_properties(&annotations, &mut application_properties);
     let annotation = |key: &str| annotations.iter().find(|(name, _)| name == key).map(|(_, value)| value);
     let number = |key: &str| annotation(key).and_then(value::as_number);
     // Only topics are spelled out, since an address without a kind is tried as a queue first. One that

@@ -31,7 +31,11 @@ async fn list_queues(call: Call, _: ListQueuesRequest) -> Answer<ListQueuesRespo
         consumers: queue.depth.consumers,
         full: queue.full,
         moved_to: queue.moved_to.map(String::from),
-        ..Default::default()
+        paused: queue.depth.paused,
+        oldest_age_ms: queue.depth.oldest_age_ms(),
+        enqueued: queue.depth.enqueued,
+        dequeued: queue.depth.dequeued,
+        last_acknowledged_ms: queue.depth.last_acknowledged.map(|at| at.0),
     });
     Ok(ListQueuesResponse { queues: queues.collect() })
 }
@@ -43,7 +47,7 @@ async fn list_subscriptions(call: Call, _: ListSubscriptionsRequest) -> Answer<L
 }
 
 fn subscription(
-    SubscriptionStatus { name, client_id, interest, depth, .. }: SubscriptionStatus,
+    SubscriptionStatus { id, name, client_id, interest, depth, unattended }: SubscriptionStatus,
 ) -> SubscriptionSummary {
     SubscriptionSummary {
         pattern: interest.pattern.into(),
@@ -57,7 +61,13 @@ fn subscription(
         bytes: depth.bytes,
         in_flight: depth.in_flight,
         slow: depth.slow,
-        ..Default::default()
+        id: id.0,
+        oldest_age_ms: depth.oldest_age_ms(),
+        unattended_ms: unattended.map(|span| span.as_millis() as u64),
+        paused: depth.paused,
+        enqueued: depth.enqueued,
+        dequeued: depth.dequeued,
+        last_acknowledged_ms: depth.last_acknowledged.map(|at| at.0),
     }
 }
 

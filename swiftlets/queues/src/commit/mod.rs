@@ -9,7 +9,7 @@ use std::task::Waker;
 
 use apus_kernel::services::{Accepted, Change, Commit, Origin, Outcome, Position, Refusal, StagedBody};
 use apus_kernel::{DropReason, Space};
-use apus_message::Message;
+use apus_message::{Message, Timestamp};
 use parking_lot::MutexGuard;
 
 use crate::consumer::HeldDeliveries;
@@ -132,7 +132,9 @@ impl Plan {
         terms: Terms,
         original: usize,
     ) {
-        message.envelope.topic.clone_from(&branch.topic);
+        if !branch.keeps_topic {
+            message.envelope.topic.clone_from(&branch.topic);
+        }
         let start = self.places.len();
         let takers = branch
             .targets
@@ -194,7 +196,7 @@ impl Plan {
             .then(|| manager.duplicates.lock());
         self.reserve(manager, &queues, &mut parties, duplicates.as_deref_mut(), extent)?;
 
-        let mut commit = self.enqueues(&parties);
+        let mut commit = self.enqueues(&parties, now);
         let enqueues = commit.len();
         if let Some(duplicates) = &mut duplicates {
             self.remember(duplicates, &mut commit);
@@ -257,14 +259,19 @@ impl Plan {
         }
     }
 
-    fn enqueues(&mut self, parties: &[Party<'_>]) -> Commit {
+    fn enqueues(&mut self, parties: &[Party<'_>], at: Timestamp) -> Commit {
         let enqueue = |outgoing: &mut Outgoing| {
             let placement = |&(index, storage): &(usize, Storage)| {
                 let state = &parties[index].locked.state;
                 state.placement(state.terms_here(outgoing.terms).priority, storage)
             };
             let placements = self.places[outgoing.places.clone()].iter().filter_map(placement).collect();
-            Change::Enqueue { message: outgoing.message.clone(), staged: outgoing.staged.take(), placements }
+            Change::Enqueue {
+                message: outgoing.message.clone(),
+                staged: outgoing.staged.take(),
+                placements,
+                at,
+            }
         };
         self.outgoing.iter_mut().filter(|outgoing| !outgoing.is_duplicate).map(enqueue).collect()
     }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use apus_kernel::DropReason;
+use apus_kernel::services::dead_letter::REASON;
 use apus_kernel::services::{DeadLetter, Queues, Refusal};
 use apus_message::{Message, Selector};
 
@@ -11,7 +12,6 @@ use crate::duplicates::Duplicates;
 use crate::manager::Manager;
 use crate::queue::Queue;
 use crate::route::Errand;
-use crate::service::REASON_PROPERTY;
 use crate::state::{Growth, Storage, Terms, cost};
 
 enum Misfit {
@@ -23,7 +23,7 @@ enum Misfit {
 /// A selector reads no further than the properties, which matters under the locks.
 fn is_dead_letter(message: &Message) -> bool {
     static HAS_REASON: LazyLock<Option<Selector>> =
-        LazyLock::new(|| Selector::parse(&format!("{REASON_PROPERTY} IS NOT NULL")).expect("it is valid"));
+        LazyLock::new(|| Selector::parse(&format!("{REASON} IS NOT NULL")).expect("it is valid"));
     HAS_REASON.iter().any(|selector| selector.matches(message))
 }
 
@@ -95,7 +95,7 @@ impl Plan {
         outgoing.unwanted = Some(DropReason::SlowSubscriber);
         if outgoing.message.envelope.persistent {
             let (origin, destination) = (manager.context.router().clone(), overflow.address.clone());
-            let why = DeadLetter { reason: refusal.to_string(), origin, destination };
+            let why = DeadLetter { reason: refusal.to_string(), origin, destination, holder: None };
             outgoing.message = manager.dead_letter(&outgoing.message, &why);
             outgoing.terms = Terms { expires_at: None, ..outgoing.terms };
             self.places.push((Self::index_of(queues, &overflow.dlq), Storage::Memory));
@@ -111,7 +111,8 @@ impl Plan {
             let Party { locked, growth, unstored_memory, .. } = &mut parties[*index];
             let grown = Growth { messages: growth.messages + 1, bytes: growth.bytes + size as i64 };
             let is_exempt = self.errand == Errand::Move && locked.state.policy.in_transit;
-            if locked.state.holds_back(self.origin)
+            // What an operator sends must not push other messages out.
+            if (locked.state.holds_back(self.origin) || self.errand == Errand::Redirect)
                 && !is_exempt
                 && let Some(limit) = locked.state.broken_limit(grown)
             {

@@ -90,12 +90,22 @@ impl Manager {
         self.forwards.contains_key(queue.label()) && self.remove(queue, true)
     }
 
-    fn check_movable(&self, name: &QueueName) -> Result<(), Refusal> {
+    /// Forgets the settings that a queue has brought along.
+    pub fn disown(&self, name: &QueueName) {
+        if self.adopted.write().remove(name).is_some() {
+            self.store.commit(vec![Change::Delete { key: format!("{ADOPTED}{name}") }]);
+        }
+    }
+
+    pub fn is_stand_in(&self, name: &QueueName) -> bool {
         let (destination, origin) = (&Destination::Queue(name.clone()), Origin::Local);
+        self.outbox(Expansion { destination, persistent: true, origin, client_id: None }).is_some()
+    }
+
+    fn check_movable(&self, name: &QueueName) -> Result<(), Refusal> {
         let why = if name.as_str() == QueueName::DEAD_LETTER || QueueName::is_reserved(name.as_str()) {
             "is the router's own"
-        } else if self.outbox(Expansion { destination, persistent: true, origin, client_id: None }).is_some()
-        {
+        } else if self.is_stand_in(name) {
             "stands for another broker's destination"
         } else if self.settings_of(name).global == Some(false) {
             "is not `global`"
@@ -116,6 +126,9 @@ impl Manager {
         let queue = self.named(name.as_str()).filter(|queue| matches!(queue.role, Role::Named(_)));
         let queue = queue.ok_or_else(|| self.unknown(Some(Kind::Queue), name.to_string()))?;
         self.check_reach(&queue, Origin::Routed)?;
+        if queue.locked.lock().state.is_paused() {
+            return Err(Refusal::InUse(format!("queue `{name}` is paused; resume it first")));
+        }
         if to == here {
             return Err(Refusal::InUse(format!("queue `{name}` is on `{here}` already")));
         }

@@ -2,8 +2,9 @@
 //! `Effects` come out for the driver to perform.
 //!
 //! A message that it counts is on disk only, or has a slot in the pool. A slot is free, or claimed by
-//! exactly one of: a consumer's seat, a transaction, a timer, the way to the dead-letter queue.
+//! exactly one of: a consumer's seat, a transaction, an operator, a timer, the way to the dead-letter queue.
 
+mod claiming;
 mod dealing;
 mod moving;
 mod offer;
@@ -28,6 +29,7 @@ use apus_kernel::services::{
 use apus_message::{Message, Timestamp};
 
 use crate::settings::ConsumerMode;
+pub(crate) use claiming::{Claim, Found};
 use offer::Offer;
 pub(crate) use offer::in_doubt;
 pub(crate) use paging::Purpose;
@@ -91,6 +93,10 @@ pub(crate) struct QueueState {
     read_ahead: u64,
     messages: u64,
     bytes: u64,
+    enqueued: u64,
+    dequeued: u64,
+    last_acknowledged: Option<Timestamp>,
+    paused: bool,
     pool: Pool,
     grown_since_shedding: u64,
     /// Present while a read is under way.
@@ -152,6 +158,7 @@ impl QueueState {
         self.pool.memory
     }
 
+    /// But for the age, which the journal knows of most messages.
     pub fn depth(&self) -> QueueDepth {
         QueueDepth {
             messages: self.messages,
@@ -161,7 +168,20 @@ impl QueueState {
             consumers: self.seats.len() as u64,
             oldest: self.pool.oldest(),
             slow: self.overflowing && self.is_over_half_full(),
+            oldest_age: None,
+            enqueued: self.enqueued,
+            dequeued: self.dequeued,
+            last_acknowledged: self.last_acknowledged,
+            paused: self.paused,
+            delayed: self.timers.waiting() as u64,
+            doomed: self.doomed.len() as u64,
         }
+    }
+
+    /// When the first message in memory came, unless the journal has it and so knows better.
+    pub fn unstored_since(&self) -> Option<Timestamp> {
+        let (_, first) = self.pool.range(..).next()?;
+        (first.storage == Storage::Memory).then_some(first.entered_at)
     }
 
     /// A message's terms as far as they apply in this queue.
@@ -198,10 +218,13 @@ impl QueueState {
     ) {
         let terms = self.terms_here(terms);
         self.messages += 1;
+        self.enqueued += 1;
         self.bytes += message.size();
         self.pool.levels[usize::from(terms.priority)].last = number;
         if storage == Storage::Memory || self.pool.memory < self.memory_limit() {
-            self.pool.insert(number, Slot::new(message.clone(), terms, storage));
+            let mut slot = Slot::new(message.clone(), terms, storage);
+            slot.entered_at = effects.now;
+            self.pool.insert(number, slot);
             self.free_when_due(number, effects);
         } else {
             self.pool.page_out(terms.priority, number);
@@ -225,10 +248,10 @@ impl QueueState {
     }
 
     /// Drops all that the queue holds, and tells whoever waits on it.
-    pub fn delete(&mut self, effects: &mut Effects) {
+    pub fn delete(&mut self, reason: DropReason, effects: &mut Effects) {
         if self.messages > 0 {
             effects.changes.push(Change::Clear(QueueId(self.id)));
-            effects.drops.push((DropReason::DestinationGone, self.messages));
+            effects.drops.push((reason, self.messages));
         }
         self.wake_senders(effects);
         self.wake_browsers(effects);

@@ -11,7 +11,7 @@ impl QueueState {
         self.mover = Some(mover);
         self.views.values_mut().for_each(|view| view.group_owners.clear());
         self.set_policy(self.policy.clone(), effects);
-        Vec::from_iter(self.seats.keys().copied()).into_iter().for_each(|id| self.recall_share(id, 0));
+        self.recall_shares();
         self.seats.values_mut().for_each(|seat| seat.wake(Position(0), effects));
         self.end_delays(effects.now);
         mover

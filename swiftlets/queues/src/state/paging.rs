@@ -130,7 +130,7 @@ impl QueueState {
     }
 
     /// Takes a message from disk into the pool, unless it is there, and says whether it did.
-    fn readmit(&mut self, number: Position, mut slot: Slot) -> bool {
+    pub(super) fn readmit(&mut self, number: Position, mut slot: Slot) -> bool {
         if self.pool.get(number).is_some() {
             return false;
         }

@@ -55,6 +55,8 @@ pub(crate) struct Slot {
     pub terms: Terms,
     pub delivery_count: u32,
     pub failures: u32,
+    /// Not set for what has been read from disk.
+    pub entered_at: Timestamp,
     /// Waiting for a consumer: not dealt, delayed or doomed.
     pub free: bool,
     /// Absent if it has to be read from disk before it is delivered.
@@ -63,15 +65,13 @@ pub(crate) struct Slot {
 
 impl Slot {
     pub fn new(message: Message, terms: Terms, storage: Storage) -> Self {
-        Self {
-            size: message.size(),
-            storage,
-            terms,
-            delivery_count: message.envelope.delivery_count,
-            failures: 0,
-            free: false,
-            message: Some(message),
-        }
+        let (size, delivery_count) = (message.size(), message.envelope.delivery_count);
+        Self { delivery_count, message: Some(message), ..Self::unread(size, terms, storage) }
+    }
+
+    pub fn unread(size: u64, terms: Terms, storage: Storage) -> Self {
+        let entered_at = Timestamp::default();
+        Self { size, storage, terms, delivery_count: 0, failures: 0, entered_at, free: false, message: None }
     }
 
     /// Selectors see the count too.

@@ -104,9 +104,15 @@ impl QueueState {
         self.give_turn(id);
     }
 
+    pub(super) fn recall_shares(&mut self) {
+        let dealt_to = self.seats.iter().filter(|(_, seat)| !seat.share.is_empty()).map(|(&id, _)| id);
+        Vec::from_iter(dealt_to).into_iter().for_each(|id| self.recall_share(id, 0));
+    }
+
     pub(super) fn stands_by(&self, id: SeatId) -> bool {
         match self.mover {
             Some(mover) => id != mover,
+            None if self.paused => true,
             None => {
                 self.policy.consumer_mode != ConsumerMode::Shared && self.seats.keys().next() != Some(&id)
             }

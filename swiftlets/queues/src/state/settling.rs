@@ -74,6 +74,9 @@ impl QueueState {
         blames_first: bool,
         effects: &mut Effects,
     ) {
+        if !numbers.is_empty() && *outcome == Outcome::Accepted {
+            self.last_acknowledged = Some(effects.now);
+        }
         for (place, &number) in numbers.iter().enumerate() {
             match outcome {
                 Outcome::Accepted => self.remove(number, effects),
@@ -95,9 +98,7 @@ impl QueueState {
         }
         if !numbers.is_empty() && !matches!(outcome, Outcome::Accepted | Outcome::Dropped(_)) {
             // What has been dealt since is younger, and must not overtake what has come back.
-            let dealt_to: Vec<SeatId> =
-                self.seats.iter().filter(|(_, seat)| !seat.share.is_empty()).map(|(&id, _)| id).collect();
-            dealt_to.into_iter().for_each(|id| self.recall_share(id, 0));
+            self.recall_shares();
         }
     }
 
@@ -152,7 +153,10 @@ impl QueueState {
 
     pub(super) fn discard(&mut self, number: Position, reason: DropReason, effects: &mut Effects) {
         self.remove(number, effects);
-        effects.drops.push((reason, 1));
+        match effects.drops.last_mut() {
+            Some((last, messages)) if *last == reason => *messages += 1,
+            _ => effects.drops.push((reason, 1)),
+        }
     }
 
     /// Stops counting a message, and has the journal forget it.
@@ -165,9 +169,10 @@ impl QueueState {
         }
     }
 
-    fn uncount(&mut self, number: Position, effects: &mut Effects) -> Slot {
+    pub(super) fn uncount(&mut self, number: Position, effects: &mut Effects) -> Slot {
         let slot = self.pool.remove(number);
         self.messages -= 1;
+        self.dequeued += 1;
         self.bytes -= slot.size;
         if self.messages == 0 {
             self.pool.levels.iter_mut().for_each(|level| level.paged = None);

@@ -2,6 +2,7 @@
 //! expired ones even if nobody consumes.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use apus_kernel::services::Position;
@@ -35,6 +36,23 @@ pub(super) struct Timers {
 }
 
 impl Timers {
+    pub fn waiting(&self) -> usize {
+        self.delayed.len() + self.backing_off.len()
+    }
+
+    /// When each of these is due, if it waits.
+    pub fn waiting_among(&self, numbers: RangeInclusive<Position>) -> HashMap<Position, Timestamp> {
+        let among =
+            self.delayed.iter().chain(&self.backing_off).filter(|(_, number)| numbers.contains(number));
+        among.map(|&(due, number)| (number, due)).collect()
+    }
+
+    /// Says whether it was a back-off.
+    pub fn cancel(&mut self, due: Timestamp, number: Position) -> bool {
+        self.delayed.remove(&(due, number));
+        self.backing_off.remove(&(due, number))
+    }
+
     pub fn note_expiry(&mut self, expiry: Option<Timestamp>) {
         if let Some(expiry) = expiry {
             let due = expiry.max(self.last_sweep.after(SWEEP_INTERVAL));

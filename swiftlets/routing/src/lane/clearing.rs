@@ -108,6 +108,7 @@ impl OutboundLanes {
                     ),
                     origin: self.network.context.router().clone(),
                     destination: message.envelope.topic.as_deref().unwrap_or_default().into(),
+                    holder: Some(lane.queue),
                 };
                 let dlq = Address::queue(&QueueName::DEAD_LETTER.parse()?, None);
                 transaction.send(&dlq, self.queues.dead_letter(&message, &why))?;

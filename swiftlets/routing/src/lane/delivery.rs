@@ -158,7 +158,12 @@ impl Deliverer {
             return self.done(1, position.unwrap_or_default());
         }
         let destination = self.address(&message).without_kind();
-        let why = DeadLetter { reason: refusal.to_string(), origin: self.key.router.clone(), destination };
+        let why = DeadLetter {
+            reason: refusal.to_string(),
+            origin: self.key.router.clone(),
+            destination,
+            holder: None,
+        };
         self.dead_letter =
             Some(([self.queues.dead_letter(&message, &why)].into(), self.queues.dead_letter_sender()));
     }

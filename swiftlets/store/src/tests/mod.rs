@@ -61,7 +61,12 @@ impl Running {
 
     fn enqueue(&self, queues: &[u64], body: impl Into<Vec<u8>>) -> Position {
         let placements = queues.iter().copied().map(durable).collect();
-        self.store.commit(vec![Change::Enqueue { message: message(body), staged: None, placements }])
+        self.store.commit(vec![Change::Enqueue {
+            message: message(body),
+            staged: None,
+            placements,
+            at: Default::default(),
+        }])
     }
 
     fn remove(&self, queue: u64, number: Position) {

@@ -90,7 +90,7 @@ fn random_change(random: &mut Rng, model: &Model, staged: &mut Staged) -> Change
             let (message, staged) = large.unwrap_or_else(|| (random_message(random, 700), None));
             let mut placements = vec![Placement { durable: random.u8(..10) != 0, ..durable(queue) }];
             placements.extend((random.u8(..5) == 0).then(|| durable((queue + 1) % QUEUES)));
-            Change::Enqueue { message, staged, placements }
+            Change::Enqueue { message, staged, placements, at: Default::default() }
         }
     }
 }

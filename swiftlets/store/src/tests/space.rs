@@ -78,7 +78,12 @@ fn commits_pass_a_large_body_while_it_is_written() {
     assert_eq!(passed, 100_000_usize.div_ceil(TINY.slice_bytes));
 
     let placements = vec![durable(1)];
-    running.store.commit(vec![Change::Enqueue { message: large.clone(), staged: Some(staged), placements }]);
+    running.store.commit(vec![Change::Enqueue {
+        message: large.clone(),
+        staged: Some(staged),
+        placements,
+        at: Default::default(),
+    }]);
     running.settle();
     assert_eq!(running.bodies(1), [large.sections]);
 }

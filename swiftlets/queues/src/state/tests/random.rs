@@ -1,5 +1,7 @@
 //! Random commands, from a seed, to a queue and to the model.
 
+mod operator;
+
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -150,7 +152,8 @@ impl Run {
     }
 
     fn take(&mut self, index: usize) -> Poll<Taken> {
-        let stands_by = index > 0 && self.rig.state.policy.consumer_mode != ConsumerMode::Shared;
+        let stands_by = self.rig.state.is_paused()
+            || (index > 0 && self.rig.state.policy.consumer_mode != ConsumerMode::Shared);
         let (client, state, now) = (&mut self.clients[index], &self.rig.state, self.rig.now);
         let is_anothers = |number: Position| {
             state.seats.iter().any(|(&id, seat)| id != client.taker.seat && seat.share.contains(&number))

@@ -71,6 +71,7 @@ impl Shelf {
                 message: Message { envelope: Envelope::persistent(), sections: bytes.into() },
                 staged: None,
                 placements: vec![self.placement(priority)],
+                at: Default::default(),
             },
         ));
         let last = store.commit(commit);

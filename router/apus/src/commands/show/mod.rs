@@ -1,11 +1,16 @@
 //! `apus show`.
 
+mod destinations;
+mod federation;
+mod network;
+
 use apus_client::Client;
+use apus_client::admin::{ListConnectionsRequest, ListConsumersRequest, ListTopicsRequest};
 use serde_json::json;
 
 use super::connect::Manage;
 use super::report::Report;
-use super::{Outcome, federation, outbox};
+use super::{Outcome, outbox};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,6 +26,14 @@ pub struct Arguments {
 enum Subject {
     /// The queues of this router, and how much they hold
     Queues,
+    /// Its topics, and who wants them
+    Topics,
+    /// Its consumers and browsers, and how much each has asked for and holds
+    Consumers,
+    /// Its clients' connections
+    Connections,
+    /// The path to each other router
+    Routes,
     /// The other routers for which it accepts messages, and the paths to them
     Routers,
     /// The links that it dials, and why any is down
@@ -51,55 +64,19 @@ pub async fn execute(Arguments { subject, json, connect }: Arguments) -> Outcome
 
 async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
     Ok(match subject {
-        Subject::Queues => {
-            let columns = ["name", "messages", "bytes", "in_flight", "consumers", "full", "moved_to"];
-            Report::new(columns, client.queues().await?, |it| {
-                [
-                    json!(it.name),
-                    json!(it.messages),
-                    json!(it.bytes),
-                    json!(it.in_flight),
-                    json!(it.consumers),
-                    json!(it.full),
-                    json!(it.moved_to),
-                ]
-            })
+        Subject::Queues => destinations::queues(client.queues().await?),
+        Subject::Topics => destinations::topics(client.admin(ListTopicsRequest {}).await?.topics),
+        Subject::Consumers => destinations::consumers(client.admin(ListConsumersRequest {}).await?.consumers),
+        Subject::Connections => {
+            destinations::connections(client.admin(ListConnectionsRequest {}).await?.connections)
         }
-        Subject::Routers => {
-            let columns = ["name", "reachable", "path", "cost", "static"];
-            Report::new(columns, client.routers().await?, |it| {
-                [
-                    json!(it.name),
-                    json!(it.reachable),
-                    json!(it.path),
-                    json!(it.cost),
-                    json!(it.has_static_route),
-                ]
-            })
-        }
-        Subject::Connectors => {
-            let columns = ["name", "url", "peer", "error"];
-            Report::new(columns, client.connectors().await?, |it| {
-                [json!(it.name), json!(it.url), json!(it.peer), json!(it.error)]
-            })
-        }
+        Subject::Routes => federation::routes(client.routers().await?),
+        Subject::Routers => network::routers(client).await?,
+        Subject::Connectors => network::connectors(client).await?,
         Subject::Links => federation::links(client.links().await?),
         Subject::Interest => federation::interest(client.interest().await?),
-        Subject::Subscriptions => federation::subscriptions(client.subscriptions().await?),
-        Subject::Lanes => {
-            let columns = ["target", "queue", "persistent", "messages", "bytes", "parked", "waiting_for"];
-            Report::new(columns, client.lanes().await?, |it| {
-                [
-                    json!(it.target),
-                    json!(it.queue),
-                    json!(it.persistent),
-                    json!(it.messages),
-                    json!(it.bytes),
-                    json!(it.parked),
-                    json!(it.waiting_for),
-                ]
-            })
-        }
+        Subject::Subscriptions => destinations::subscriptions(client.subscriptions().await?),
+        Subject::Lanes => network::lanes(client).await?,
         Subject::Parked => outbox::parked(client.parked().await?),
         Subject::Drops => {
             let columns = ["reason", "messages"];
@@ -118,24 +95,7 @@ async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
                 ]
             })
         }
-        Subject::Bridges => {
-            let columns =
-                ["name", "mode", "local", "other", "driver", "state", "waiting", "sent", "fetched", "cause"];
-            Report::new(columns, client.bridges().await?, |it| {
-                [
-                    json!(it.name),
-                    json!(it.mode),
-                    json!(it.local),
-                    json!(it.other),
-                    json!(it.driver),
-                    json!(it.state),
-                    json!(it.waiting),
-                    json!(it.sent),
-                    json!(it.fetched),
-                    json!(it.cause),
-                ]
-            })
-        }
+        Subject::Bridges => network::bridges(client).await?,
         Subject::Traces => {
             let columns = ["space", "on", "filter", "set_by"];
             Report::new(columns, client.traces().await?, |it| {

@@ -1,9 +1,9 @@
-//! What `apus show` lists of links, interest and subscriptions.
+//! What `apus show` lists of links, interest and routes.
 
-use apus_client::{Interest, Link, SubscriptionSummary};
+use apus_client::admin::{Interest, Link, Router};
 use serde_json::json;
 
-use super::report::Report;
+use crate::commands::report::Report;
 
 pub fn links(rows: Vec<Link>) -> Report {
     let columns = [
@@ -54,33 +54,15 @@ pub fn interest(rows: Vec<Interest>) -> Report {
     })
 }
 
-pub fn subscriptions(rows: Vec<SubscriptionSummary>) -> Report {
-    let columns = [
-        "topic",
-        "name",
-        "client_id",
-        "selector",
-        "durable",
-        "shared",
-        "consumers",
-        "messages",
-        "bytes",
-        "in_flight",
-        "slow",
-    ];
-    Report::new(columns, rows, |it| {
+pub fn routes(rows: Vec<Router>) -> Report {
+    Report::new(["router", "reachable", "next_hop", "path", "cost", "static"], rows, |it| {
         [
-            json!(it.pattern),
             json!(it.name),
-            json!(it.client_id),
-            json!(it.selector),
-            json!(it.durable),
-            json!(it.shared),
-            json!(it.consumers),
-            json!(it.messages),
-            json!(it.bytes),
-            json!(it.in_flight),
-            json!(it.slow),
+            json!(it.reachable),
+            json!(it.path.first()),
+            json!(it.path),
+            json!(it.cost),
+            json!(it.has_static_route),
         ]
     })
 }
