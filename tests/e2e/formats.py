@@ -29,6 +29,15 @@ KINDS = [
     {"body": "large " * 500_000},
     {"body": "expires", "expiry_time": YEAR_2200},
 ]
+OBJECTS = [
+    ["queue", "made", "max-messages=1"],
+    ["topic", "made.>", "global=false"],
+    ["bridge", "topic:made.>", "to=queue:made"],
+    ["alias", "nickname", "to=made"],
+    ["static-route", "island", "via=depot"],
+    ["remote-queue", "stock@island"],
+    ["connection-factory", "Billing", "client-id=billing"],
+]
 
 
 def hq_of(network, broker):
@@ -85,6 +94,13 @@ def subscribe(network, hq):
         hq.command("send", "topic:sales.tea", f"sold in {region}", "--property", f"region={region}")
 
 
+def manage(hq):
+    for arguments in OBJECTS:
+        hq.command("create", *arguments)
+    hq.command("pause", "made")
+    hq.send("topic:made.news", ["held back"])
+
+
 def meet_cloud(network, hq):
     aliases = {"mail": {"to": "moved", "shared": True}}
     cloud = network.router(
@@ -123,6 +139,7 @@ def make(network, directory):
     meet_cloud(network, hq)
     fill_queues(network, hq)
     subscribe(network, hq)
+    manage(hq)
     meet_shop(network, hq, directory / "shop")
     opening = api.SendRequest(open={"address": "inbox", "resumable": {"token": "kept"}})
     list(Native(network, hq).stub.Send(iter([opening, api.SendRequest(message={"text": "resumable"})])))

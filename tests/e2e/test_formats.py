@@ -7,16 +7,17 @@ import tarfile
 import pytest
 from proton import Message
 
-from formats import BACKLOG, KINDS, SAMPLES, YEAR_2200, hq_of, shop_of, subscriber
+from formats import BACKLOG, KINDS, OBJECTS, SAMPLES, YEAR_2200, hq_of, shop_of, subscriber
 from harness.native import Native, api
 from harness.store import contents, store
 from harness.waiting import wait_until
 
 RECORDS = {
     "bridge": ["foreign"],
+    "configuration": ["object"],
     "grpc": ["resumable"],
     "jndi": ["shared"],
-    "queues": ["adopted", "definition", "forward", "seen"],
+    "queues": ["adopted", "definition", "forward", "paused", "seen"],
     "routing": ["epoch", "floor", "interest", "mark", "parked", "router", "sent"],
     "topics": ["registered"],
 }
@@ -57,6 +58,14 @@ def assert_subscriptions_go_on(network, hq):
     assert hq.receive("registered", 4) == ["sold in eu", "sold in us", "new in us", "new in eu"]
 
 
+def assert_objects_are_in_effect(hq):
+    made = {(it["kind"], it["name"], it["problem"]) for it in hq.show("objects") if it["owner"] == "api"}
+    assert made == {(kind, name, None) for kind, name, *_ in OBJECTS}
+    assert (hq.queue("made")["paused"], hq.queue("made")["full"]) == (True, True)
+    hq.command("resume", "made")
+    assert hq.receive("nickname", 1) == ["held back"]
+
+
 def assert_absent_cloud_is_remembered(hq):
     assert json.loads(hq.command("lookup", "mail", "--json").stdout)["address"] == "moved@cloud"
     hq.send("moved", ["forwarded"])
@@ -79,6 +88,7 @@ def test_every_part_of_a_directory_of_format_1_is_whole(network, sample, salvage
 
     assert_queues_are_whole(network, hq)
     assert_subscriptions_go_on(network, hq)
+    assert_objects_are_in_effect(hq)
     assert_absent_cloud_is_remembered(hq)
     assert broker.receive("foreign", 1) == ["for the other broker"]
     resuming = api.SendRequest(open={"address": "inbox", "resumable": {"token": "kept", "resume": True}})

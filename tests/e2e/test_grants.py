@@ -62,6 +62,7 @@ def router(tmp_path_factory):
     groups = {name: group for case in CASES for name, group in groups_for(*case).items()}
     groups |= {right: {right: [">@*"]} for right in ("monitor", "administer")}
     groups["user"] = {right: [">@*"] for right in RIGHTS if right not in ("monitor", "administer")}
+    groups["operator"] = {right: [">@*"] for right in RIGHTS}
     groups["keeper"] = {"administer": ["queue:orders@*"]}
     with Network(tmp_path_factory.mktemp("grants")) as network:
         router = network.router(
@@ -210,29 +211,72 @@ def test_an_operation_takes_exactly_its_grants(router, jvms, name, protocol):
     attempt(allowed)
 
 
-@pytest.mark.parametrize("method", admin_pb2.DESCRIPTOR.services_by_name["Admin"].methods_by_name)
-def test_each_admin_call_takes_its_grant_and_changes_are_logged(router, method):
-    # Names that are valid and unknown, so that no call changes anything.
-    request = admin_pb2.RelocateQueueRequest(name="nowhere", to="far").SerializeToString()
-    if method != "RelocateQueue":
-        request = b""
+HOLDS = {
+    "user": set(RIGHTS) - {"monitor", "administer"},
+    "monitor": {"monitor"},
+    "administer": {"monitor", "administer"},
+    "operator": set(RIGHTS),
+}
+# These show each user what it may monitor, which can be nothing.
+FILTERED = ["ListQueues", "ListSubscriptions", "ListTopics", "ListConsumers"]
+REPORTS = ["Routers", "Connectors", "Links", "Interest", "Lanes", "Parked", "Drops", "Names", "Replications", "Bridges"]
+REPORTS += ["Traces", "Connections", "Objects"]
+# Names that are valid and unknown, so that no call changes anything.
+NOWHERE = {"selection": {"queue": "nowhere"}}
+# The rights that each call takes, and its request.
+ADMIN_CALLS = {
+    **dict.fromkeys(FILTERED, (set(), {})),
+    **{f"List{subject}": ({"monitor"}, {}) for subject in REPORTS},
+    "GetStatus": ({"monitor"}, {}),
+    "SurveyNetwork": ({"monitor"}, {}),
+    "Why": ({"monitor"}, {"address": "orders"}),
+    "Ping": ({"monitor"}, {"router": "far"}),
+    "BrowseOutbox": ({"administer"}, {}),
+    "PurgeOutbox": ({"administer"}, {}),
+    "RedirectOutbox": ({"administer"}, {}),
+    "ForgetRouter": ({"administer"}, {}),
+    "RelocateQueue": ({"administer"}, {"name": "nowhere", "to": "far"}),
+    "Backup": ({"administer"}, {}),
+    "SetTrace": ({"administer"}, {}),
+    "BrowseMessages": ({"browse"}, NOWHERE),
+    "PurgeMessages": ({"administer"}, NOWHERE),
+    "MoveMessages": ({"administer", "receive"}, {**NOWHERE, "to": "orders"}),
+    "ReplayMessages": ({"administer", "receive"}, NOWHERE),
+    "PauseQueue": ({"administer"}, {"name": "nowhere"}),
+    "CreateObject": ({"administer"}, {"object": {"kind": "queue", "name": "orders"}}),
+    "DeleteObject": ({"administer"}, {"kind": "queue", "name": "nowhere"}),
+    "Reload": ({"administer"}, {"dry_run": True}),
+}
 
-    def call(user):
+
+@pytest.mark.parametrize("method", admin_pb2.DESCRIPTOR.services_by_name["Admin"].methods_by_name)
+def test_each_admin_call_takes_its_grants_and_changes_are_logged(router, method):
+    rights, fields = ADMIN_CALLS[method]
+    request = getattr(admin_pb2, f"{method}Request")(**fields).SerializeToString()
+
+    def call(user, *metadata):
         with grpc.insecure_channel("{}:{}".format(*router.address("grpc"))) as channel:
-            metadata = [("authorization", basic(user))] if user else []
+            metadata = [("authorization", basic(user)), *metadata] if user else []
             responses = channel.unary_stream(f"/apus.admin.v1.Admin/{method}")(request, PATIENCE, metadata)
             try:
                 return b"".join(responses)
             except grpc.RpcError as error:
                 return error.code()
 
-    denied, reads = grpc.StatusCode.PERMISSION_DENIED, method.startswith("List")
+    denied = grpc.StatusCode.PERMISSION_DENIED
     assert call(None) == grpc.StatusCode.UNAUTHENTICATED
-    assert call("user") == (b"" if method in ("ListQueues", "ListSubscriptions") else denied)
-    assert (call("monitor") != denied) == reads
-    assert call("administer") != denied
-    if not reads:
+    assert {user: call(user) != denied for user in HOLDS} == {user: rights <= held for user, held in HOLDS.items()}
+    assert call("operator") != grpc.StatusCode.UNIMPLEMENTED
+    if method in FILTERED:
+        assert call("user") == b""
+    if rights - {"monitor"}:
         logged(router, f"asks for {method}Request")
+
+    # `far` is away, so a call that may go there gets as far as looking for a path.
+    far = ("apus-router", "far")
+    assert [call(user, far) for user in ("user", "keeper")] == [denied, denied]
+    assert call("monitor", far) == denied or "administer" not in rights
+    assert call("operator", far) == grpc.StatusCode.FAILED_PRECONDITION
 
 
 def test_a_grant_on_one_queue_shows_and_moves_that_queue_only(router):

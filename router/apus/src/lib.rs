@@ -1,6 +1,7 @@
 //! A whole Apus router: its configuration, and the list of its swiftlets.
 
 mod config;
+mod live;
 
 use apus_kernel::{Kernel, KernelError, Swiftlet};
 use apus_swiftlet_amqp::AmqpSwiftlet;
@@ -15,14 +16,15 @@ use apus_swiftlet_store::StoreSwiftlet;
 use apus_swiftlet_topics::TopicsSwiftlet;
 use apus_swiftlet_trace::TraceSwiftlet;
 
-pub use config::{Config, ConfigError};
+pub use config::{Config, ConfigError, ObjectKind, value_from_yaml};
 
 /// Starts a router, which serves on all its ports when this returns. One process can run many.
 pub async fn start(config: &Config) -> Result<Kernel, KernelError> {
     let swiftlets: Vec<Box<dyn Swiftlet>> = vec![
         Box::new(TraceSwiftlet::default()),
-        Box::new(AuthSwiftlet::default()),
         Box::new(StoreSwiftlet::default()),
+        Box::new(live::ConfigurationSwiftlet::default()),
+        Box::new(AuthSwiftlet::default()),
         Box::new(QueuesSwiftlet::default()),
         Box::new(TopicsSwiftlet::default()),
         Box::new(RoutingSwiftlet::default()),

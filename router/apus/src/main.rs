@@ -53,6 +53,12 @@ enum Command {
     Show(show::Arguments),
     #[command(flatten)]
     Backlog(backlog::Command),
+    /// Add a queue, topic, route, bridge, alias, user or other entry to a running router, for good
+    Create(objects::Create),
+    /// Remove what `create` has added, or a queue that no entry names
+    Delete(objects::Delete),
+    /// Make a running router read its configuration file again, or show what that would change
+    Reload(reload::Arguments),
     /// Switch a trace space of a running router on or off
     #[command(subcommand)]
     Trace(trace::Command),
@@ -91,6 +97,9 @@ fn execute(command: Command) -> Outcome {
             Command::Subscription(command) => subscription::execute(command).await,
             Command::Lookup(arguments) => lookup::execute(arguments).await,
             Command::Jndi(command) => jndi::execute(command).await,
+            Command::Create(arguments) => objects::create(arguments).await,
+            Command::Delete(arguments) => objects::delete(arguments).await,
+            Command::Reload(arguments) => reload::execute(arguments).await,
             Command::Trace(command) => trace::execute(command).await,
             Command::Show(arguments) => show::execute(arguments).await,
             Command::Backlog(command) => backlog::execute(command).await,

@@ -10,7 +10,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use apus_kernel::services::{
-    Access, BridgeReports, Management, Naming, Queues, Relocation, RoutedCalls, Routes, Store, Topics, Traces,
+    Access, BridgeReports, Configuration, Management, Naming, Queues, Relocation, RoutedCalls, Routes, Store,
+    Topics, Traces,
 };
 use apus_kernel::{BoxError, Context, Listener, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
@@ -52,6 +53,7 @@ impl Swiftlet for ManagementSwiftlet {
             ServiceId::of::<dyn Access>(),
             ServiceId::of::<dyn Queues>(),
             ServiceId::of::<dyn Store>(),
+            ServiceId::of::<dyn Configuration>(),
             ServiceId::of::<dyn Topics>(),
             ServiceId::of::<dyn Relocation>(),
             ServiceId::of::<dyn Routes>(),

@@ -42,6 +42,12 @@ def show(router, subject, **login):
     return json.loads(output(router, "show", subject, "--json", **login))
 
 
+def queues(router, *options, **login):
+    """The depths of its queues, but for its own and the temporary ones."""
+    shown = json.loads(output(router, "show", "queues", "--json", *options, **login))
+    return {queue["name"]: queue["messages"] for queue in shown if "$" not in queue["name"]}
+
+
 def basic(user, password=PASSWORD):
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 

@@ -1,5 +1,6 @@
 //! Peers of other releases, played by hand over gRPC.
 
+use apus_kernel::services::{Caller, Code, Management, Principal};
 use apus_proto::route::{self as wire, frame, packet};
 use prost::Message;
 use tokio::sync::mpsc;
@@ -116,6 +117,32 @@ async fn unknown_frames_fields_codecs_and_selectors_do_no_harm() {
     let link = net.link_to("a", "later").unwrap();
     assert!(link.version < 1000);
     assert_eq!((link.compression, link.max_bandwidth), (None, Some(8192)));
+}
+
+#[tokio::test]
+async fn a_router_that_closes_the_channel_of_an_admin_call_is_named_as_too_old() {
+    let net = Net::new(KEYS, "a-b").await;
+    let mut peer = Peer::dial(&net, "a", Vec::new()).await;
+    net.expect_routes("a", "b later").await;
+    let management = net.context("a").service::<dyn Management>();
+    let caller = Caller { principal: Principal::default(), listener: "test", peer: "here".into() };
+    let call = management.call(caller, "later".parse().ok(), "ListQueues", Default::default());
+    let close = async {
+        loop {
+            let frame = in_time("a frame arrives", peer.inbound.message()).await.unwrap().unwrap();
+            if let Some(frame::Kind::Packet(wire::Packet {
+                kind: Some(packet::Kind::Segment(opening)),
+                ..
+            })) = frame.kind
+            {
+                let end = wire::Segment { channel: opening.channel, end: true, ..Default::default() };
+                break peer.send_packet("a", Some(packet::Kind::Segment(end)));
+            }
+        }
+    };
+    let error = tokio::join!(call, close).0.err().unwrap();
+    assert_eq!(error.code, Code::Unimplemented);
+    assert!(error.message.starts_with("router `later` is too old"), "{error}");
 }
 
 #[tokio::test]

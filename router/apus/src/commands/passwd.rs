@@ -7,6 +7,11 @@ use apus_kernel::Secret;
 use super::{Outcome, output};
 
 pub fn execute() -> Outcome {
+    output::result(apus_swiftlet_auth::hash_password(&ask()?))
+}
+
+/// At the terminal, or else from standard input.
+pub fn ask() -> Outcome<Secret> {
     let password = if io::stdin().is_terminal() {
         ask_twice()?
     } else {
@@ -15,7 +20,7 @@ pub fn execute() -> Outcome {
     if password.0.is_empty() {
         return Err("the password is empty".into());
     }
-    output::result(apus_swiftlet_auth::hash_password(&password))
+    Ok(password)
 }
 
 fn ask_twice() -> Outcome<Secret> {

@@ -1,10 +1,10 @@
 //! `apus run`: a router in the foreground, logging to standard error.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use apus::Config;
-use apus_kernel::Kernel;
 use apus_kernel::facts::ListenerBound;
+use apus_kernel::services::Configuration;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -29,29 +29,28 @@ pub async fn execute(arguments: Arguments) -> Outcome {
     // Caught first, so that a signal during recovery is acted on afterwards instead of being fatal.
     let mut stop = StopSignals::catch()?;
     let mut hangup = signal(SignalKind::hangup())?;
-    let mut config = match &arguments.config {
+    let config = match &arguments.config {
         Some(file) => Config::load(file)?,
         None => Config::standalone(&std::env::current_dir()?),
     };
     // Each connection takes a descriptor, and the usual soft limit is only 1,024.
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
-    let mut kernel = apus::start(&config).await?;
+    let kernel = apus::start(&config).await?;
     let listeners = kernel.context().bus().all::<ListenerBound>();
     let ports: String =
         listeners.iter().map(|bound| format!(" {}={}", bound.section, bound.address)).collect();
     tracing::info!("router {} is ready{ports}", config.router());
 
+    let configuration = kernel.context().service::<dyn Configuration>();
     let (mut stdin, mut sink) = (tokio::io::stdin(), tokio::io::sink());
     let failure = loop {
         tokio::select! {
             cause = kernel.failure() => break Some(cause),
             () = stop.next() => break None,
             _ = tokio::io::copy(&mut stdin, &mut sink), if arguments.stop_with_stdin => break None,
-            _ = hangup.recv() => match reload(&mut kernel, &mut config, arguments.config.as_deref()) {
-                Ok(()) => tracing::info!("reloaded the configuration"),
-                Err(error) => tracing::error!("the reload is refused, and nothing has changed: {error}"),
-            },
+            // The outcome is logged.
+            _ = hangup.recv() => drop(configuration.reload(false).await),
         }
     };
     tokio::select! {
@@ -59,15 +58,4 @@ pub async fn execute(arguments: Arguments) -> Outcome {
         () = stop.next() => return Err("stopped at once, on a second signal".into()),
     }
     failure.map_or(Ok(()), |cause| Err(cause.into()))
-}
-
-fn reload(kernel: &mut Kernel, current: &mut Config, file: Option<&Path>) -> Outcome {
-    let next = Config::load(file.ok_or("the router was started without `--config`")?)?;
-    let fixed = current.needs_restart_for(&next);
-    if !fixed.is_empty() {
-        return Err(format!("only a restart can change `{}`", fixed.join("`, `")).into());
-    }
-    kernel.reload(&next.settings());
-    *current = next;
-    Ok(())
 }

@@ -6,6 +6,8 @@ mod document;
 mod environment;
 mod error;
 mod keys;
+mod kinds;
+mod objects;
 mod redaction;
 mod reload;
 mod schema;
@@ -14,7 +16,7 @@ mod tree;
 mod typed;
 mod yaml;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -27,6 +29,10 @@ use self::error::Problem;
 use self::keys::Keys;
 use self::tree::{Node, Source};
 pub use error::ConfigError;
+pub use kinds::ObjectKind;
+pub use objects::value_from_yaml;
+pub(crate) use objects::{Entry, Merged, ObjectId, hidden};
+pub(crate) use reload::Difference;
 
 /// What `apus run` runs without a file.
 const STANDALONE: &str = "\
@@ -43,11 +49,13 @@ routing: { listen: 127.0.0.1:4100 }
 pub struct Config {
     keys: Keys,
     tls: Arc<TlsMaterial>,
+    /// As it was given, so that a reload follows a link that has changed.
+    path: Option<PathBuf>,
 }
 
 impl Config {
     pub fn load(file: &Path) -> Result<Self, ConfigError> {
-        Self::read(Source::load(file)?)
+        Ok(Self { path: Some(file.into()), ..Self::read(Source::load(file)?)? })
     }
 
     /// Relative paths start at `base_dir`.
@@ -77,14 +85,27 @@ impl Config {
         for (name, bridge) in &mut keys.bridges.foreign {
             bridge.anchor_paths(&root.source_of(&["bridges", "foreign", name.as_str()]).directory);
         }
-        Ok(Self { tls: secured::read_certificates(&mut keys, root)?, keys })
+        Ok(Self { tls: secured::read_certificates(&mut keys, root)?, keys, path: None })
     }
 
     pub fn router(&self) -> &RouterName {
         &self.keys.router
     }
 
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
     pub fn settings(&self) -> Settings {
+        Arc::new(self.clone()).shared_settings()
+    }
+
+    /// They carry the configuration itself, for the swiftlet that adds the stored objects to it.
+    pub(crate) fn shared_settings(self: &Arc<Self>) -> Settings {
+        self.swiftlet_settings().with(Some(self.clone()))
+    }
+
+    pub(crate) fn swiftlet_settings(&self) -> Settings {
         let mut keys = self.keys.clone();
         bridged::declare_local_ends(&mut keys);
         Settings::new(RouterSettings {
@@ -115,10 +136,5 @@ impl Config {
     /// The effective settings, as a file that means the same but for its hidden passwords.
     pub fn to_yaml(&self) -> String {
         environment::escape(&yaml::print(&self.keys))
-    }
-
-    /// The keys in which `next` differs and that only a restart can change.
-    pub fn needs_restart_for(&self, next: &Config) -> Vec<String> {
-        reload::fixed_differences(&self.keys, &next.keys)
     }
 }

@@ -35,7 +35,7 @@ pub struct ReplicationSettings {
     pub bind_dn: Option<String>,
     /// The password of `bind-dn`. Without TLS it crosses the network as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
-    password: Option<Secret>,
+    pub password: Option<Secret>,
     /// [Where the entries go](ldap.md#the-context): a DN, or a path that becomes nested entries under the
     /// URL's base DN.
     pub destination_context: String,

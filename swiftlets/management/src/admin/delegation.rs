@@ -32,13 +32,16 @@ pub(super) fn hand_over(call: &Call, method: &str, request: Bytes) -> RoutedCall
 pub(super) fn take_over(context: &Context, from: &RouterName, routed: &RoutedCall) -> Call {
     let identity = Identity::Router(from.clone());
     let user: Option<String> = routed.user.as_ref().map(|user| user.chars().take(MAX_USER_CHARS).collect());
+    let access = context.service::<dyn Access>();
+    // See `check`; this holds for what a method checks by itself.
+    let is_nameless = user.is_none() && access.is_enforced();
     let delegate = Delegate {
-        router: context.service::<dyn Access>().principal(identity.clone()),
+        router: access.principal(identity.clone()),
         identity,
         user: user.clone(),
         here: context.router().clone(),
         monitors: routed.monitors.clone(),
-        administers: routed.administers.clone(),
+        administers: if is_nameless { Reach::Routers([].into()) } else { routed.administers.clone() },
         revoked: CancellationToken::new(),
     };
     let (principal, peer) = (Principal(Some(Arc::new(delegate))), format!("router `{from}`"));

@@ -76,6 +76,11 @@ impl Method {
         Self { is_audited: true, ..self }
     }
 
+    /// For a request that may hold a secret.
+    pub fn audited_as(self, describe: Describe) -> Self {
+        Self { describe, ..self.audited() }
+    }
+
     pub fn for_audit(&self, request: &Bytes) -> Answer<Option<String>> {
         self.is_audited.then(|| (self.describe)(request.clone())).transpose()
     }

@@ -10,6 +10,7 @@ pub mod json;
 mod messages;
 mod method;
 mod names;
+mod objects;
 mod outboxes;
 mod ping;
 mod queues;
@@ -47,6 +48,7 @@ impl Admin {
             inventory::methods(),
             messages::methods(),
             names::methods(),
+            objects::methods(),
             outboxes::methods(),
             ping::methods(),
             queues::methods(),
@@ -90,7 +92,7 @@ impl Admin {
         // Nothing here can tell which of that router's destinations a call will touch.
         call.principal
             .check_router(method.needs.right(), &far)
-            .map_err(|refusal| refuse(&call, method, refusal))?;
+            .map_err(|refusal| refuse_between_routers(&call, method, refusal))?;
         audit(&call, &format!(" router `{far}`"), method, &request)?;
         let routed = delegation::hand_over(&call, method.name, request);
         self.context.service::<dyn RoutedCalls>().call(&far, routed).await
@@ -113,6 +115,11 @@ fn refuse(call: &Call, method: &Method, refusal: Refusal) -> AdminError {
         call.peer
     );
     refusal.into()
+}
+
+/// An open console asks every router again and again, and shows who refuses.
+fn refuse_between_routers(call: &Call, method: &Method, refusal: Refusal) -> AdminError {
+    if ["GetStatus", "Why"].contains(&method.name) { refusal.into() } else { refuse(call, method, refusal) }
 }
 
 /// Logs a request that changes a router or shows its messages, before it is carried out.
@@ -145,7 +152,7 @@ impl Management for Admin {
         let method = self.method(&routed.method, &routed.request)?;
         let call = delegation::take_over(&self.context, &from, &routed);
         delegation::check(&call, &from, method.needs.right())
-            .map_err(|refusal| refuse(&call, method, refusal))?;
+            .map_err(|refusal| refuse_between_routers(&call, method, refusal))?;
         self.dispatch(call, None, method, routed.request).await
     }
 }

@@ -113,6 +113,8 @@ pub(crate) struct QueueState {
     doomed: VecDeque<(Position, String)>,
     offer: Offer,
     overflowing: bool,
+    /// The least that it has held, in messages and in bytes, since its limits last changed.
+    spared: (u64, u64),
     waiting_for_room: Vec<Waker>,
     browsers: Vec<Waker>,
     pub deleted: bool,
@@ -138,6 +140,9 @@ impl QueueState {
     }
 
     pub fn set_policy(&mut self, policy: Policy, effects: &mut Effects) {
+        if policy.limits != self.policy.limits {
+            self.spared = (self.messages, self.bytes);
+        }
         self.policy = policy;
         self.wake_senders(effects);
         // Who stands by may have changed.

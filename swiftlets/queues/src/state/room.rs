@@ -1,9 +1,10 @@
 //! Limits. A queue makes its producers wait; a subscription may push its oldest messages out instead.
 
+use std::num::NonZeroU64;
 use std::task::Waker;
 
-use apus_kernel::DropReason;
 use apus_kernel::services::{Limits, Origin, Position, SlowSubscriber};
+use apus_kernel::{DropReason, Size};
 
 use super::pool::{PRIORITIES, Storage};
 use super::view::Front;
@@ -80,9 +81,21 @@ impl QueueState {
         self.doomed.len() as u64 * BYTES_PER_DOOMED >= self.window
     }
 
+    /// A lower limit pushes nothing out by itself: it keeps the backlog from growing until that is within it.
+    fn limits_for_trimming(&mut self) -> Limits {
+        self.spared = (self.spared.0.min(self.messages), self.spared.1.min(self.bytes));
+        let Limits { max_messages, max_bytes } = self.policy.limits;
+        Limits {
+            max_messages: max_messages
+                .map(|limit| limit.max(NonZeroU64::new(self.spared.0).unwrap_or(limit))),
+            max_bytes: max_bytes.map(|limit| Size(limit.0.max(self.spared.1))),
+        }
+    }
+
     pub(super) fn trim_overflow(&mut self, effects: &mut Effects) {
         let Some(policy) = self.policy.slow_subscriber else { return };
-        if !exceeds(self.policy.limits, self.messages, self.bytes) {
+        let limits = self.limits_for_trimming();
+        if !exceeds(limits, self.messages, self.bytes) {
             // It counts as slow until it is half empty, so that it is reported once and not per message.
             self.overflowing &= self.is_over_half_full();
             return;
@@ -101,11 +114,7 @@ impl QueueState {
         let doomed: Vec<Position> = self.doomed.iter().map(|(number, _)| *number).collect();
         let mut doomed_bytes = self.size_of(&doomed);
         while !self.is_clogged()
-            && exceeds(
-                self.policy.limits,
-                self.messages - self.doomed.len() as u64,
-                self.bytes - doomed_bytes,
-            )
+            && exceeds(limits, self.messages - self.doomed.len() as u64, self.bytes - doomed_bytes)
         {
             let view = self.views.get_mut(&view).expect("it was just made");
             let mut oldest = None;

@@ -52,7 +52,7 @@ pub struct OutboxLimits {
 }
 
 impl OutboxSettings {
-    pub(super) fn limits(&self, router: &RouterName) -> Limits {
+    pub fn limits(&self, router: &RouterName) -> Limits {
         let own = self.routers.get(router).copied().unwrap_or_default();
         Limits {
             max_messages: own.max_messages.or(self.max_messages),

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::connect::Manage;
 use super::report::Report;
-use super::{Outcome, outbox};
+use super::{Outcome, objects, outbox};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -54,15 +54,17 @@ enum Subject {
     Replications,
     /// The bridges, and why any does not work
     Bridges,
+    /// The entries of its configuration, and whether each is the file's or the API's
+    Objects,
     /// The trace spaces, and which of them are on
     Traces,
 }
 
 pub async fn execute(Arguments { subject, json, connect }: Arguments) -> Outcome {
-    fetch(&connect.client()?, subject).await?.print(json)
+    fetch(&connect.client()?, subject, json).await?.print(json)
 }
 
-async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
+async fn fetch(client: &Client, subject: Subject, json: bool) -> Outcome<Report> {
     Ok(match subject {
         Subject::Queues => destinations::queues(client.queues().await?),
         Subject::Topics => destinations::topics(client.admin(ListTopicsRequest {}).await?.topics),
@@ -96,6 +98,7 @@ async fn fetch(client: &Client, subject: Subject) -> Outcome<Report> {
             })
         }
         Subject::Bridges => network::bridges(client).await?,
+        Subject::Objects => objects::report(client, json).await?,
         Subject::Traces => {
             let columns = ["space", "on", "filter", "set_by"];
             Report::new(columns, client.traces().await?, |it| {
