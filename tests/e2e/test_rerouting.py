@@ -31,7 +31,7 @@ def mend(proxy):
 
 
 def path(origin, target):
-    return next((router["path"] for router in origin.show("routers") if router["name"] == target.name), [])
+    return next((route["path"] for route in origin.show("routes") if route["router"] == target.name), [])
 
 
 def send_until_under_way(origin, target, start, count):

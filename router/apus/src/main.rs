@@ -51,6 +51,10 @@ enum Command {
     Jndi(jndi::Command),
     /// List a router's queues, topics, subscriptions, clients, routes, lanes, bridges and more
     Show(show::Arguments),
+    /// Say where a destination's messages wait, for what, and what to do about it
+    Why(why::Arguments),
+    /// Show each hop on the way to another router, with its delay
+    Ping(ping::Arguments),
     #[command(flatten)]
     Backlog(backlog::Command),
     /// Add a queue, topic, route, bridge, alias, user or other entry to a running router, for good
@@ -102,6 +106,8 @@ fn execute(command: Command) -> Outcome {
             Command::Reload(arguments) => reload::execute(arguments).await,
             Command::Trace(command) => trace::execute(command).await,
             Command::Show(arguments) => show::execute(arguments).await,
+            Command::Why(arguments) => why::execute(arguments).await,
+            Command::Ping(arguments) => ping::execute(arguments).await,
             Command::Backlog(command) => backlog::execute(command).await,
             Command::Outbox(command) => outbox::execute(command).await,
             Command::Forget(arguments) => forget::execute(arguments).await,

@@ -30,6 +30,7 @@ impl fmt::Display for Epoch {
 struct Router {
     name: RouterName,
     epoch: Epoch,
+    started: Timestamp,
     host: Arc<dyn Host>,
     bus: Bus,
     limits: LimitSettings,
@@ -64,6 +65,7 @@ impl Context {
         Self::within(Arc::new(Router {
             name,
             epoch: host.new_epoch(),
+            started: host.now(),
             host,
             limits,
             memory: Memory::new(limits.memory, bus.clone()),
@@ -94,6 +96,10 @@ impl Context {
 
     pub fn epoch(&self) -> Epoch {
         self.router.epoch
+    }
+
+    pub fn started(&self) -> Timestamp {
+        self.router.started
     }
 
     /// The wall clock.

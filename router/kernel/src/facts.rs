@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use apus_message::{Kind, QueueName, RouterName, Selector, TopicPattern};
@@ -77,4 +78,9 @@ fact!(
 fact!(
     /// Something that makes the router refuse work until it is retracted, such as a full disk.
     Trouble { subject: String, cause: String }
+);
+
+fact!(
+    /// Where this router's journal is.
+    JournalOpened { router: RouterName, directory: PathBuf }
 );

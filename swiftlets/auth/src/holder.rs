@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use apus_kernel::services::{Grants, Identity, Place, Refusal, Resource, Right};
 use apus_message::{Address, TopicPattern};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::login::Gate;
@@ -47,6 +48,10 @@ impl Grants for Holder {
 
     fn overlaps(&self, right: Right, topics: &TopicPattern) -> bool {
         self.gate.state.read().settings.grants(&self.identity, right).any(|grant| grant.overlaps(topics))
+    }
+
+    fn note_denial(&self, right: Right, subject: &Address) {
+        self.gate.denials.lock().note(&self.identity, right, subject, Instant::now());
     }
 
     fn reserve(&self, resource: Resource) -> Result<Place, Refusal> {

@@ -1,5 +1,6 @@
 //! Users, groups and peers: who may connect, and what each may do. What is not granted is denied.
 
+mod denials;
 mod grant;
 mod holder;
 mod login;

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use apus_kernel::Secret;
-use apus_kernel::services::{Access, Identity, Login, PeerRules, Principal, Refusal, Resource};
-use apus_message::RouterName;
+use apus_kernel::services::{
+    Access, Denial, Identity, Login, PeerRules, Principal, Refusal, Resource, Right,
+};
+use apus_message::{Kind, RouterName};
 use async_trait::async_trait;
 use parking_lot::{Mutex, RwLock};
 use ring::hmac;
@@ -13,6 +15,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::denials::Denials;
 use crate::holder::Holder;
 use crate::password::{Fingerprints, matches_hash};
 use crate::settings::{AuthSettings, User};
@@ -42,6 +45,8 @@ pub(crate) struct Gate {
     pub here: RouterName,
     pub state: RwLock<State>,
     pub in_use: Mutex<BTreeMap<(Identity, Resource), u32>>,
+    pub denials: Mutex<Denials>,
+    failed_logins: Mutex<BTreeMap<&'static str, u64>>,
     is_enforced: bool,
     fingerprints: Fingerprints,
     throttle: Mutex<Throttle>,
@@ -59,6 +64,8 @@ impl Gate {
             here,
             state: RwLock::default(),
             in_use: Mutex::default(),
+            denials: Mutex::default(),
+            failed_logins: Mutex::default(),
             is_enforced: settings.is_enforced(),
             fingerprints: Fingerprints::new(),
             throttle: Mutex::default(),
@@ -187,7 +194,7 @@ impl Access for Gate {
     }
 
     async fn log_in(&self, login: Login) -> Result<Principal, Refusal> {
-        match &login.password {
+        let outcome = match &login.password {
             _ if !self.is_enforced => Ok(Principal::default()),
             Some((name, password)) => self.with_password(&login, name, password).await,
             None => self.without_password(&login.certified_names).ok_or_else(|| {
@@ -195,7 +202,26 @@ impl Access for Gate {
                 tracing::warn!("{listener}: {peer} is refused: it has no password, and is certified as {certified_names:?}");
                 Refusal::Unauthenticated("log in with a user name and a password, or with a user's certificate".into())
             }),
-        }
+        };
+        outcome.inspect_err(|_| *self.failed_logins.lock().entry(login.listener).or_default() += 1)
+    }
+
+    fn failed_logins(&self) -> Vec<(&'static str, u64)> {
+        self.failed_logins.lock().clone().into_iter().collect()
+    }
+
+    fn denials(&self) -> Vec<Denial> {
+        let mut denials = self.denials.lock().recent(Instant::now());
+        denials.retain(|Denial { identity, right, subject, .. }| {
+            let principal = self.principal(identity.clone());
+            // A subscription needs a grant for only some of its topics.
+            let is_subscription = subject.kind == Some(Kind::Topic) && *right != Right::Send;
+            match subject.name.parse().ok().filter(|_| is_subscription) {
+                Some(topics) => !principal.overlaps(*right, &topics),
+                None => !principal.permits(*right, subject),
+            }
+        });
+        denials
     }
 
     fn principal(&self, identity: Identity) -> Principal {

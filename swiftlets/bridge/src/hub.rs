@@ -128,4 +128,8 @@ impl BridgeReports for Hub {
         let table = self.table();
         table.local.iter().map(|rule| rule.status(&self.context)).chain(self.foreign.status()).collect()
     }
+
+    fn copies(&self, source: &Destination) -> Vec<BridgeTarget> {
+        self.local_bridges(source).concat()
+    }
 }

@@ -21,6 +21,19 @@ impl Manager {
         address: &Address,
         origin: Origin,
     ) -> Result<Destination, Refusal> {
+        self.resolve_with(address, origin, |queue| {
+            asker.check(Right::Create, &Address::queue(queue, None))?;
+            self.auto_create(queue)
+        })
+    }
+
+    /// `create` is called for a queue that does not exist, and may be made on first use.
+    pub fn resolve_with(
+        &self,
+        address: &Address,
+        origin: Origin,
+        create: impl FnOnce(&QueueName) -> Result<(), Refusal>,
+    ) -> Result<Destination, Refusal> {
         let hooks = self.hooks.read().clone();
         let here = self.context.router();
         let mut target = address.clone();
@@ -76,8 +89,7 @@ impl Manager {
             }
         }
         if let Some(queue) = queue.filter(|queue| auto_create || self.is_permitted(queue)) {
-            asker.check(Right::Create, &Address::queue(&queue, None))?;
-            return self.auto_create(&queue).map(|()| Destination::Queue(queue));
+            return create(&queue).map(|()| Destination::Queue(queue));
         }
         Err(self.unknown(kind, name))
     }

@@ -7,8 +7,9 @@ use apus_kernel::DropReason;
 use apus_kernel::facts::TemporaryDeclared;
 use apus_kernel::services::{
     Aliases, Bridges, Consumer, ConsumerOptions, ConsumerStatus, Creation, DeadLetter, Destination,
-    Destinations, Expander, InternalQueue, Limits, Principal, QueueDepth, QueueId, QueueStatus, Queues,
-    Refusal, RemoteQueues, Sender, SubscriptionRules, TemporaryDestination, Topics, Transaction,
+    Destinations, Expander, Holdups, InternalQueue, Limits, Origin, Principal, QueueDepth, QueueId,
+    QueueStatus, Queues, Refusal, RemoteQueues, Sender, SubscriptionRules, TemporaryDestination, Topics,
+    Transaction,
 };
 use apus_message::{Address, Kind, Message, QueueName, Selector};
 use bytes::Bytes;
@@ -249,6 +250,18 @@ impl Queues for Manager {
 
     fn depth(&self, queue: QueueId) -> Option<QueueDepth> {
         Some(self.get(queue)?.depth())
+    }
+
+    fn holdups(&self, queue: QueueId) -> Option<Holdups> {
+        Some(self.get(queue)?.locked.lock().state.holdups())
+    }
+
+    fn find(&self, name: &str) -> Option<QueueId> {
+        Some(self.named(name)?.id)
+    }
+
+    fn meaning(&self, address: &Address, origin: Origin) -> Result<Destination, Refusal> {
+        self.resolve_with(address, origin, |_| Ok(()))
     }
 
     fn delete(&self, queue: QueueId) {

@@ -67,6 +67,22 @@ impl Known {
         }
     }
 
+    /// Ends with the router. Empty if it has never been seen.
+    pub fn last_path(&self, router: &RouterName) -> Vec<RouterName> {
+        let names = self.names.lock();
+        names
+            .learned
+            .get(router)
+            .into_iter()
+            .flat_map(|through| through.iter().chain([router]))
+            .cloned()
+            .collect()
+    }
+
+    pub fn via(&self, router: &RouterName) -> Option<RouterName> {
+        self.names.lock().configured.get(router)?.via.clone()
+    }
+
     pub fn set_static(&self, configured: StaticRoutes) {
         let mut names = self.names.lock();
         let is_gone =

@@ -17,6 +17,7 @@ pub mod sabotage;
 mod service;
 mod settings;
 mod table;
+mod trail;
 
 use std::sync::Arc;
 

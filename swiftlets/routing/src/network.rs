@@ -17,6 +17,7 @@ use crate::link::Link;
 use crate::rules::LinkRules;
 use crate::settings::RoutingSettings;
 use crate::table::{Changes, LinkId, Route, Table};
+use crate::trail::Outages;
 
 #[derive(Clone)]
 pub(crate) struct Path {
@@ -51,6 +52,7 @@ pub(crate) struct Network {
     pub known: Known,
     pub audience: Arc<Audience>,
     pub view: watch::Sender<View>,
+    pub outages: Outages,
     queues: Arc<dyn Queues>,
     links: Mutex<Links>,
 }
@@ -63,6 +65,7 @@ impl Network {
             audience: Audience::recover(context, &known)?,
             known,
             view: watch::Sender::default(),
+            outages: Outages::default(),
             queues: context.service(),
             links,
         })
@@ -91,6 +94,10 @@ impl Network {
         let mut links: Vec<_> = self.links.lock().live.values().map(|it| it.line.status(&it.peer)).collect();
         links.sort_by_key(|link| (link.peer.clone(), !link.dialled_here, link.connector.clone()));
         links
+    }
+
+    pub fn live_links(&self) -> Vec<Arc<Link>> {
+        self.links.lock().live.values().cloned().collect()
     }
 
     pub fn path(&self, router: &RouterName) -> Option<Path> {

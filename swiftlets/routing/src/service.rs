@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::services::{
-    Access, Cleared, ConnectorStatus, Destination, Expander, Expansion, ForgetError, Identity,
+    Access, Barrier, Cleared, ConnectorStatus, Destination, Expander, Expansion, ForgetError, Identity,
     InterestStatus, LOOKUP_TOPIC, LaneStatus, LinkStatus, Origin, OutboxMessage, OutboxScope, Outboxes,
-    ParkedStatus, Position, Refusal, Right, RouterStatus, Routes, Target,
+    ParkedStatus, Position, Refusal, Right, RouterStatus, Routes, Target, Trail,
 };
 use apus_kernel::{BoxError, Context};
 use apus_message::{Address, NameError, RouterName};
@@ -159,6 +159,14 @@ impl Routes for Routing {
 
     fn lanes(&self) -> Vec<LaneStatus> {
         self.outbound.status()
+    }
+
+    fn trail(&self, router: &RouterName) -> Trail {
+        self.network.trail(router)
+    }
+
+    fn withholds(&self, router: &RouterName, from: &RouterName) -> Option<Barrier> {
+        self.network.withholds(router, from)
     }
 
     fn forget(&self, router: &RouterName) -> Result<Position, ForgetError> {

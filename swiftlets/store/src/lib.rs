@@ -33,6 +33,7 @@ mod writer;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use apus_kernel::facts::JournalOpened;
 use apus_kernel::services::Store;
 use apus_kernel::{BoxError, Context, DropReason, ServiceId, Settings, Swiftlet};
 use async_trait::async_trait;
@@ -75,6 +76,8 @@ impl Swiftlet for StoreSwiftlet {
             }
             drop(lock);
         })?;
+        let directory = settings.router.data_dir.join("journal");
+        context.bus().publish(JournalOpened { router: context.router().clone(), directory });
         context.provide::<dyn Store>(journal.clone());
         self.running = Some((journal, thread));
         Ok(())

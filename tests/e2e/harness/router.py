@@ -103,7 +103,7 @@ class Router:
         return sum(lane["messages"] for lane in self.show("lanes"))
 
     def reaches(self, other):
-        return any(router["name"] == other.name and router["reachable"] for router in self.show("routers"))
+        return any(route["router"] == other.name and route["reachable"] for route in self.show("routes"))
 
     def wait_for_route(self, other):
         wait_until(lambda: self.reaches(other) and other.reaches(self), f"{self.name} reaches {other.name}")

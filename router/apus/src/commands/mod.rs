@@ -17,6 +17,7 @@ pub mod objects;
 pub mod outbox;
 pub mod output;
 pub mod passwd;
+pub mod ping;
 pub mod receive;
 mod records;
 pub mod reload;
@@ -31,6 +32,7 @@ mod signals;
 pub mod store;
 pub mod subscription;
 pub mod trace;
+pub mod why;
 
 /// An error is printed, and ends the process with status 1.
 pub type Outcome<T = ()> = Result<T, apus_kernel::BoxError>;

@@ -48,7 +48,7 @@ fn show_lists_queues_lanes_and_drops() {
     );
     assert_eq!(
         router.run(&["show", "routers"]).succeeds(),
-        "NAME  REACHABLE  PATH  COST  STATIC\nhq    no         -     -     yes\n"
+        "NAME  STATE  VERSION  UPTIME  PATH  COST  STATIC  ERROR\nhq    away   -        -       -     -     yes     -\n"
     );
 }
 
@@ -58,11 +58,20 @@ fn a_router_can_be_forgotten_only_once_it_is_gone() {
     let url = hq.url("routing");
     let shop =
         Router::start("shop", &format!("routing: {{ connectors: {{ up: {{ url: '{url}', cost: 3 }} }} }}"));
-    let linked = json!([{ "name": "hq", "reachable": true, "path": ["hq"], "cost": 3, "static": false }]);
-    eventually("the link", || shop.json(&["show", "routers"]) == linked);
+    eventually("the link", || shop.json(&["show", "routers"])[0]["state"] == "up");
+    let (routers, connectors) = (shop.json(&["show", "routers"]), shop.json(&["show", "connectors"]));
+    let (uptime, since) =
+        (routers[0]["uptime_ms"].as_u64().unwrap(), connectors[0]["since_ms"].as_u64().unwrap());
     assert_eq!(
-        shop.json(&["show", "connectors"]),
-        json!([{ "name": "up", "url": url, "peer": "hq", "error": null }])
+        routers,
+        json!([{
+            "name": "hq", "reachable": true, "path": ["hq"], "cost": 3, "static": false,
+            "state": "up", "version": env!("CARGO_PKG_VERSION"), "uptime_ms": uptime, "error": null
+        }])
+    );
+    assert_eq!(
+        connectors,
+        json!([{ "name": "up", "url": url, "peer": "hq", "last_peer": "hq", "since_ms": since, "error": null }])
     );
     shop.run(&["forget", "hq"]).fails(1, &["is reachable"]);
     shop.run(&["forget", "other"]).fails(1, &["`other` is not known"]);

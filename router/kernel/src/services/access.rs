@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use apus_message::{Address, RouterName, TopicPattern};
 use async_trait::async_trait;
@@ -12,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Secret;
 use crate::services::Refusal;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Right {
     Send,
     Receive,
@@ -57,7 +58,7 @@ pub enum Resource {
 /// Counts against a limit until it is dropped.
 pub type Place = Box<dyn Send + Sync>;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Identity {
     User(String),
     Router(RouterName),
@@ -90,6 +91,9 @@ pub trait Grants: Send + Sync {
     /// Whether it has the right to any topic that the pattern matches.
     fn overlaps(&self, right: Right, topics: &TopicPattern) -> bool;
 
+    /// It has just been refused something for want of this grant.
+    fn note_denial(&self, _right: Right, _subject: &Address) {}
+
     fn reserve(&self, resource: Resource) -> Result<Place, Refusal>;
 
     /// Cancelled once the credentials that were shown are no longer good.
@@ -110,7 +114,7 @@ impl Principal {
     }
 
     pub fn check(&self, right: Right, subject: &Address) -> Result<(), Refusal> {
-        if self.permits(right, subject) { Ok(()) } else { Err(self.lacks(right, subject)) }
+        if self.permits(right, subject) { Ok(()) } else { Err(self.deny(right, subject)) }
     }
 
     /// For what concerns the whole router, which takes a grant on `>`.
@@ -131,12 +135,18 @@ impl Principal {
         }
     }
 
+    pub fn overlaps(&self, right: Right, topics: &TopicPattern) -> bool {
+        self.0.iter().all(|grants| grants.overlaps(right, topics))
+    }
+
     /// For a subscription, which then gets only the topics that are granted.
     pub fn check_some(&self, right: Right, topics: &TopicPattern) -> Result<(), Refusal> {
-        match self.0.iter().all(|grants| grants.overlaps(right, topics)) {
-            true => Ok(()),
-            false => Err(self.lacks(right, Address::topic(topics))),
-        }
+        if self.overlaps(right, topics) { Ok(()) } else { Err(self.deny(right, &Address::topic(topics))) }
+    }
+
+    fn deny(&self, right: Right, subject: &Address) -> Refusal {
+        self.0.iter().for_each(|grants| grants.note_denial(right, subject));
+        self.lacks(right, subject)
     }
 
     fn lacks(&self, right: Right, subject: impl fmt::Display) -> Refusal {
@@ -205,6 +215,17 @@ impl Login {
     }
 }
 
+/// A use of a destination that has been refused for want of a grant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Denial {
+    pub identity: Identity,
+    pub right: Right,
+    pub subject: Address,
+    pub times: u64,
+    /// Of the latest.
+    pub age: Duration,
+}
+
 /// What the configuration says of another router.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PeerRules {
@@ -220,6 +241,12 @@ pub trait Access: Send + Sync {
 
     /// Failures are logged and throttled here. Repeating a good login is cheap.
     async fn log_in(&self, login: Login) -> Result<Principal, Refusal>;
+
+    /// By listener, since the router started.
+    fn failed_logins(&self) -> Vec<(&'static str, u64)>;
+
+    /// Those of the last hour whose grants are still missing, the latest first.
+    fn denials(&self) -> Vec<Denial>;
 
     /// For an identity that has been proven some other way, or earlier.
     fn principal(&self, identity: Identity) -> Principal;

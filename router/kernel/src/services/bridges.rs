@@ -1,6 +1,8 @@
 //! The hook by which bridges extend the send path and stand in for other brokers' destinations.
 
-use apus_message::{Address, Selector};
+use std::time::Duration;
+
+use apus_message::{Address, Selector, Timestamp};
 
 use crate::services::{Consumer, ConsumerOptions, Destination, QueueId, Refusal};
 
@@ -73,9 +75,14 @@ pub struct BridgeStatus {
     pub waiting: Option<u64>,
     pub sent: Option<u64>,
     pub fetched: Option<u64>,
+    pub oldest_age: Option<Duration>,
+    pub last_acknowledged: Option<Timestamp>,
 }
 
 pub trait BridgeReports: Send + Sync {
     /// The local bridges in the order of the configuration, then the foreign ones by name.
     fn status(&self) -> Vec<BridgeStatus>;
+
+    /// Where the local bridges put copies of what is sent to a destination.
+    fn copies(&self, source: &Destination) -> Vec<BridgeTarget>;
 }

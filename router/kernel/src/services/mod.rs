@@ -9,6 +9,7 @@ mod bridges;
 mod configuration;
 mod consumer;
 mod destinations;
+mod holdups;
 mod links;
 mod management;
 mod naming;
@@ -21,8 +22,9 @@ mod sender;
 mod store;
 mod topics;
 mod traces;
+mod trail;
 
-pub use access::{Access, Grants, Identity, Login, PeerRules, Place, Principal, Resource, Right};
+pub use access::{Access, Denial, Grants, Identity, Login, PeerRules, Place, Principal, Resource, Right};
 pub use backlogs::{Backlogs, Disposal, Disposed, Selection, Source, dead_letter};
 pub use bridges::{AttachConsumer, BridgeReports, BridgeState, BridgeStatus, BridgeTarget, Bridges};
 pub use configuration::{Configuration, KeyChange, ObjectStatus};
@@ -30,6 +32,7 @@ pub use consumer::{
     Consumer, ConsumerOptions, ConsumerStatus, Delivery, Held, Outcome, SubscriptionName, Taken,
 };
 pub use destinations::Destinations;
+pub use holdups::Holdups;
 pub use links::{InterestStatus, LinkStatus, Traffic};
 pub use management::{
     AdminError, Caller, Code, MAX_ADMIN_REQUEST_BYTES, Management, Reach, Responses, RoutedCall, RoutedCalls,
@@ -51,3 +54,4 @@ pub use store::{
 };
 pub use topics::{Interest, RegisteredSubscription, SubscriptionStatus, Topics};
 pub use traces::{InvalidFilter, TraceStatus, Traces};
+pub use trail::{Barrier, BarrierKey, LinkFailure, Outage, Trail};

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Size;
 use crate::services::{
-    Bridges, Consumer, ConsumerOptions, ConsumerStatus, Destinations, Origin, Position, Principal, QueueId,
-    Refusal, RemoteQueues, Sender, Topics, Transaction, WhenFull,
+    Bridges, Consumer, ConsumerOptions, ConsumerStatus, Destinations, Holdups, Origin, Position, Principal,
+    QueueId, Refusal, RemoteQueues, Sender, Topics, Transaction, WhenFull,
 };
 
 /// The topic on which routers ask each other for names. It always exists, and is global.
@@ -267,6 +267,14 @@ pub trait Queues: Send + Sync {
     fn browse_internal(&self, queue: QueueId, selector: Option<Selector>) -> Option<Box<dyn Consumer>>;
 
     fn depth(&self, queue: QueueId) -> Option<QueueDepth>;
+
+    fn holdups(&self, queue: QueueId) -> Option<Holdups>;
+
+    /// The queue that has this name on this router.
+    fn find(&self, name: &str) -> Option<QueueId>;
+
+    /// Where a send to the address would go. It makes no queue, but names one that the send would make.
+    fn meaning(&self, address: &Address, origin: Origin) -> Result<Destination, Refusal>;
 
     /// Deletes an internal queue and counts its messages as dropped.
     fn delete(&self, queue: QueueId);

@@ -1,8 +1,10 @@
 //! What operators see of, and do to, the router network.
 
-use apus_message::RouterName;
+use std::time::Duration;
 
-use crate::services::{InterestStatus, LinkStatus, Outboxes, Position};
+use apus_message::{RouterName, Timestamp};
+
+use crate::services::{Barrier, InterestStatus, LinkStatus, Outboxes, Position, Trail};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RouterStatus {
@@ -22,6 +24,15 @@ pub struct ConnectorStatus {
     pub peer: Option<RouterName>,
     /// Why the link is down.
     pub error: Option<String>,
+    /// Since when it has been up, or down.
+    pub since: Timestamp,
+    /// The router that it has last led to, since this one started.
+    pub last_peer: Option<RouterName>,
+}
+
+impl ConnectorStatus {
+    /// The `error` until the first attempt has ended.
+    pub const CONNECTING: &str = "connecting";
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +47,15 @@ pub struct LaneStatus {
     pub parked: u64,
     /// Why it does not move, if it does not.
     pub waiting_for: Option<String>,
+    pub oldest_age: Option<Duration>,
+    /// When the target last acknowledged one of its messages.
+    pub last_acknowledged: Option<Timestamp>,
+    /// The router that answers for the target.
+    pub parked_at: Option<RouterName>,
+    /// Why the target, or that router, takes no more.
+    pub held_back: Option<String>,
+    /// While it makes senders wait: the limit, as the configuration spells it.
+    pub limit: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,6 +83,11 @@ pub trait Routes: Outboxes {
     fn interest(&self) -> Vec<InterestStatus>;
 
     fn lanes(&self) -> Vec<LaneStatus>;
+
+    fn trail(&self, router: &RouterName) -> Trail;
+
+    /// What keeps this router from announcing its route to `router` in the direction of `from`.
+    fn withholds(&self, router: &RouterName, from: &RouterName) -> Option<Barrier>;
 
     /// Stops accepting messages for a router that is gone, and drops what is parked for or from it.
     /// Permanent once the position is synced.

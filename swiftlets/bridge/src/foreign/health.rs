@@ -5,7 +5,7 @@ use std::fmt;
 
 use apus_kernel::services::{BridgeState, BridgeStatus};
 use apus_kernel::{Context, Space};
-use apus_message::QueueName;
+use apus_message::{QueueName, Timestamp};
 use parking_lot::Mutex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +25,7 @@ struct State {
     last_logged: BTreeMap<Part, String>,
     sent: u64,
     fetched: u64,
+    last_acknowledged: Option<Timestamp>,
 }
 
 pub struct Health {
@@ -78,15 +79,23 @@ impl Health {
     }
 
     pub fn count_sent(&self, messages: usize) {
-        self.state.lock().sent += messages as u64;
+        self.count(messages, |state| &mut state.sent);
     }
 
     pub fn count_fetched(&self, messages: usize) {
-        self.state.lock().fetched += messages as u64;
+        self.count(messages, |state| &mut state.fetched);
+    }
+
+    fn count(&self, messages: usize, counter: fn(&mut State) -> &mut u64) {
+        if messages > 0 {
+            let state = &mut *self.state.lock();
+            *counter(state) += messages as u64;
+            state.last_acknowledged = Some(self.context.now());
+        }
     }
 
     pub fn status(&self) -> BridgeStatus {
-        let State { is_connected, causes, sent, fetched, .. } = &*self.state.lock();
+        let State { is_connected, causes, sent, fetched, last_acknowledged, .. } = &*self.state.lock();
         let causes: Vec<&str> = causes.values().map(String::as_str).collect();
         BridgeStatus {
             name: self.name.to_string(),
@@ -98,6 +107,7 @@ impl Health {
             cause: (!causes.is_empty()).then(|| causes.join("; ")),
             sent: Some(*sent),
             fetched: Some(*fetched),
+            last_acknowledged: *last_acknowledged,
             ..BridgeStatus::default()
         }
     }

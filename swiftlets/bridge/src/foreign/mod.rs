@@ -33,7 +33,7 @@ pub use self::plan::Plan;
 use self::record::Memory;
 use crate::amqp::AmqpDriver;
 use crate::driver::{Driver, Identity};
-use crate::{DriverSettings, ForeignBridge};
+use crate::{DriverSettings, ForeignBridge, Mode};
 
 fn driver(settings: &ForeignBridge, identity: Identity) -> Result<Box<dyn Driver>, String> {
     Ok(match settings.driver_settings()? {
@@ -166,6 +166,7 @@ impl ForeignBridges {
     pub fn status(&self) -> Vec<BridgeStatus> {
         let state = self.state.lock();
         let held = |outbox| self.queues.depth(outbox).map_or(0, |depth| depth.messages);
+        let age = |outbox| self.queues.depth(outbox)?.oldest_age;
         let of_bridge = |bridge: &Arc<Bridge>| {
             let status = bridge.health.status();
             let Some(plan) = bridge.plan.borrow().clone() else {
@@ -173,13 +174,17 @@ impl ForeignBridges {
                 return Some(BridgeStatus { state: BridgeState::Unsubscribing, ..status });
             };
             let (local, waiting) = (Some(plan.local.to_string()), plan.outbox.map(held));
-            Some(BridgeStatus { local, waiting, ..described(status, &plan.settings) })
+            let own_outbox =
+                || self.queues.find(&plan.local.name).filter(|_| plan.settings.mode == Mode::Out);
+            let oldest_age = plan.outbox.or_else(own_outbox).and_then(age);
+            Some(BridgeStatus { local, waiting, oldest_age, ..described(status, &plan.settings) })
         };
         let of_outbox = |(name, outbox)| BridgeStatus {
             name,
             mode: "out",
             state: BridgeState::Removed,
             waiting: Some(held(outbox)),
+            oldest_age: age(outbox),
             cause: Some("its messages wait until a bridge of this name sends again".into()),
             ..BridgeStatus::default()
         };

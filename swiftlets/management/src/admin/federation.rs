@@ -1,7 +1,9 @@
 //! Routers, links, interest, lanes and bridges.
 
+use std::time::Duration;
+
 use apus_kernel::services::{
-    AdminError, BridgeReports, ForgetError, InterestStatus, LinkStatus, Right, Routes,
+    AdminError, BridgeReports, ConnectorStatus, ForgetError, InterestStatus, LinkStatus, Right, Routes, Trail,
 };
 use apus_proto::admin::{
     Bridge, Connector, ForgetRouterRequest, ForgetRouterResponse, Interest, Lane, Link, ListBridgesRequest,
@@ -26,9 +28,12 @@ pub(super) fn methods() -> Vec<Method> {
 }
 
 async fn list_routers(call: Call, _: ListRoutersRequest) -> Answer<ListRoutersResponse> {
-    let routers = call.service::<dyn Routes>().routers().into_iter().map(|router| {
+    let routes = call.service::<dyn Routes>();
+    let routers = routes.routers().into_iter().map(|router| {
         let reachable = !router.path.is_empty();
+        let trail = if reachable { Trail::default() } else { routes.trail(&router.name) };
         Router {
+            via: trail.via.or(trail.last_path.into_iter().nth_back(1)).map(String::from),
             name: router.name.into(),
             reachable,
             path: router.path.into_iter().map(String::from).collect(),
@@ -40,13 +45,7 @@ async fn list_routers(call: Call, _: ListRoutersRequest) -> Answer<ListRoutersRe
 }
 
 async fn list_connectors(call: Call, _: ListConnectorsRequest) -> Answer<ListConnectorsResponse> {
-    let connectors = call.service::<dyn Routes>().connectors().into_iter().map(|connector| Connector {
-        name: connector.name,
-        url: connector.url,
-        peer: connector.peer.map(String::from),
-        error: connector.error,
-        ..Default::default()
-    });
+    let connectors = call.service::<dyn Routes>().connectors().into_iter().map(connector);
     Ok(ListConnectorsResponse { connectors: connectors.collect() })
 }
 
@@ -69,7 +68,8 @@ async fn list_lanes(call: Call, _: ListLanesRequest) -> Answer<ListLanesResponse
         bytes: lane.bytes,
         parked: lane.parked,
         waiting_for: lane.waiting_for,
-        ..Default::default()
+        oldest_age_ms: lane.oldest_age.map(milliseconds),
+        last_acknowledged_ms: lane.last_acknowledged.map(|at| at.0),
     });
     Ok(ListLanesResponse { lanes: lanes.collect() })
 }
@@ -86,7 +86,8 @@ async fn list_bridges(call: Call, _: ListBridgesRequest) -> Answer<ListBridgesRe
         waiting: bridge.waiting,
         sent: bridge.sent,
         fetched: bridge.fetched,
-        ..Default::default()
+        oldest_age_ms: bridge.oldest_age.map(milliseconds),
+        last_acknowledged_ms: bridge.last_acknowledged.map(|at| at.0),
     });
     Ok(ListBridgesResponse { bridges: bridges.collect() })
 }
@@ -101,7 +102,22 @@ async fn forget_router(call: Call, request: ForgetRouterRequest) -> Answer<Forge
     Ok(ForgetRouterResponse {})
 }
 
-fn link(link: LinkStatus) -> Link {
+pub(super) fn milliseconds(span: Duration) -> u64 {
+    span.as_millis() as u64
+}
+
+pub(super) fn connector(connector: ConnectorStatus) -> Connector {
+    Connector {
+        name: connector.name,
+        url: connector.url,
+        peer: connector.peer.map(String::from),
+        error: connector.error,
+        since_ms: Some(connector.since.0),
+        last_peer: connector.last_peer.map(String::from),
+    }
+}
+
+pub(super) fn link(link: LinkStatus) -> Link {
     Link {
         peer: link.peer.into(),
         dialled_here: link.dialled_here,

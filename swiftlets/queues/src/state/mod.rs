@@ -6,6 +6,7 @@
 
 mod claiming;
 mod dealing;
+mod holdups;
 mod moving;
 mod offer;
 mod paging;

@@ -36,6 +36,19 @@ pub(super) struct Timers {
 }
 
 impl Timers {
+    pub fn scheduled(&self) -> u64 {
+        self.delayed.len() as u64
+    }
+
+    /// Whether more messages are delayed than it keeps track of.
+    pub fn has_shed(&self) -> bool {
+        self.rescan_at.is_some()
+    }
+
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.delayed.first().into_iter().chain(self.backing_off.first()).map(|(due, _)| *due).min()
+    }
+
     pub fn waiting(&self) -> usize {
         self.delayed.len() + self.backing_off.len()
     }

@@ -216,6 +216,7 @@ impl OutboundLanes {
     pub fn status(&self) -> Vec<LaneStatus> {
         let status = |(lane, _): &(Arc<Lane>, _)| {
             let (key, depth) = (&lane.key, self.queues.depth(lane.queue)?);
+            let holdups = self.queues.holdups(lane.queue)?;
             let (way, standing) = (self.way(key), lane.standing.lock());
             let waiting_for = match (way, &standing.parked_at) {
                 _ if depth.messages == 0 => None,
@@ -234,6 +235,11 @@ impl OutboundLanes {
                 bytes: depth.bytes,
                 parked: standing.parked,
                 waiting_for,
+                oldest_age: depth.oldest_age,
+                last_acknowledged: depth.last_acknowledged,
+                parked_at: standing.parked_at.as_ref().and_then(|hub| hub.parse().ok()),
+                held_back: standing.blocked.clone(),
+                limit: holdups.limit,
             })
         };
         self.lanes.lock().values().filter_map(status).collect()

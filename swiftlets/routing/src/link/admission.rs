@@ -7,7 +7,7 @@ use apus_proto::route::frame::Kind;
 use apus_proto::route::{Frame, Goodbye, Hello, Proof};
 use tokio::time::timeout;
 
-use super::handshake::{self, Peer};
+use super::handshake::{self, Dialler, Peer};
 use super::session::{End, Session, next_frame};
 use super::trust::Trust;
 use super::{Link, Outbox};
@@ -21,10 +21,16 @@ pub(super) struct Admitted<'a> {
     network: &'a Network,
     pub link: Arc<Link>,
     pub trust: Trust,
+    /// The other side has let it in too.
+    pub was_up: bool,
+    pub why_ended: Option<String>,
 }
 
 impl Drop for Admitted<'_> {
     fn drop(&mut self) {
+        let Peer { name, dialler, .. } = &self.link.peer;
+        let why = self.why_ended.take().unwrap_or_else(|| "its connector was changed or removed".into());
+        self.network.note_failure(name, matches!(dialler, Dialler::Here(_)), self.was_up, why);
         self.network.remove(&self.link);
     }
 }
@@ -55,7 +61,7 @@ impl Session {
             }
             routing.network.remove(&rival);
         }
-        Ok((Admitted { network: &routing.network, link, trust }, outbox))
+        Ok((Admitted { network: &routing.network, link, trust, was_up: false, why_ended: None }, outbox))
     }
 
     /// The inner error is why this side refuses.
@@ -74,11 +80,15 @@ impl Session {
         };
         let trust = Trust::new(routing, &peer.name);
         let (name, here) = (&peer.name, routing.context.router());
+        let refused = |reason: String| {
+            routing.network.note_failure(name, dialled_here, false, reason.clone());
+            Ok(Err(reason))
+        };
         let rules = match trust.rules() {
             Some(rules) => rules,
             None if !routing.access.is_enforced() => return Ok(Ok((peer, trust))),
             None => {
-                return Ok(Err(format!("router `{name}` is not listed under `auth.routers` on `{here}`")));
+                return refused(format!("router `{name}` is not listed under `auth.routers` on `{here}`"));
             }
         };
         let own = Frame { kind: Some(Kind::Proof(self.evidence.prove(rules, ours, &theirs, dialled_here))) };
@@ -92,10 +102,10 @@ impl Session {
             proof = shown;
         }
         if !self.evidence.accepts(&proof, rules, ours, &theirs, dialled_here) {
-            return Ok(Err(format!(
+            return refused(format!(
                 "router `{name}` has not proven its name to `{here}`; it needs a certificate for that name, \
                  or the same `secret` under `auth.routers` on both"
-            )));
+            ));
         }
         if exchanges && !dialled_here {
             _ = self.outbound.send(own).await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use apus_kernel::services::ConnectorStatus;
 use apus_kernel::{BoxError, Space, Span};
-use apus_message::RouterName;
+use apus_message::{RouterName, Timestamp};
 use apus_proto::route::Hello;
 use apus_proto::route::routing_client::RoutingClient;
 use hyper_util::rt::TokioIo;
@@ -32,8 +32,27 @@ struct Connector {
     settings: ConnectorSettings,
     /// In place of gRPC.
     transport: Option<Arc<dyn Transport>>,
+    state: Mutex<State>,
+}
+
+#[derive(Clone)]
+struct State {
     /// The peer, or why there is none.
-    state: Mutex<Result<RouterName, String>>,
+    link: Result<RouterName, String>,
+    /// When it last came up or went down.
+    since: Timestamp,
+    last_peer: Option<RouterName>,
+}
+
+impl State {
+    /// Returns how it was before.
+    fn set(&mut self, link: Result<RouterName, String>, now: Timestamp) -> Result<RouterName, String> {
+        if link.is_ok() != self.link.is_ok() {
+            self.since = now;
+        }
+        self.last_peer = link.clone().ok().or(self.last_peer.take());
+        std::mem::replace(&mut self.link, link)
+    }
 }
 
 #[derive(Default)]
@@ -51,7 +70,8 @@ impl Connectors {
         running.retain(|label, (connector, _)| wanted.get(label) == Some(&connector.settings));
         for (label, settings) in wanted {
             running.entry(label.clone()).or_insert_with(|| {
-                let state = Mutex::new(Err("connecting".into()));
+                let (link, since) = (Err(ConnectorStatus::CONNECTING.into()), routing.context.now());
+                let state = Mutex::new(State { link, since, last_peer: None });
                 let connector = Arc::new(Connector {
                     label: label.clone(),
                     settings: settings.clone(),
@@ -69,12 +89,14 @@ impl Connectors {
 
     pub fn status(&self) -> Vec<ConnectorStatus> {
         let status = |(connector, _): &(Arc<Connector>, _)| {
-            let (state, url) = (connector.state.lock().clone(), connector.settings.url.clone().into());
+            let State { link, since, last_peer } = connector.state.lock().clone();
             ConnectorStatus {
                 name: connector.label.clone(),
-                url,
-                peer: state.clone().ok(),
-                error: state.err(),
+                url: connector.settings.url.clone().into(),
+                peer: link.clone().ok(),
+                error: link.err(),
+                since,
+                last_peer,
             }
         };
         self.0.lock().values().map(status).collect()
@@ -92,7 +114,7 @@ impl Connector {
                 &self.label,
                 format_args!("the connector will dial again: {why}"),
             );
-            let before = std::mem::replace(&mut *self.state.lock(), Err(why.clone()));
+            let before = self.state.lock().set(Err(why.clone()), routing.context.now());
             if before.as_ref() != Err(why) {
                 let (label, address) = (&self.label, self.settings.url.host_and_port());
                 tracing::warn!("connector {label:?} to {address} is down, and keeps trying: {why}");
@@ -123,7 +145,7 @@ impl Connector {
             };
         let on_up = |peer: &RouterName| {
             tracing::info!("connector {:?} is linked to router `{peer}`", self.label);
-            *self.state.lock() = Ok(peer.clone());
+            _ = self.state.lock().set(Ok(peer.clone()), routing.context.now());
         };
         session.run(routing, &hello, true, on_up).await
     }

@@ -14,10 +14,12 @@ mod transit;
 mod transport;
 mod trust;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use apus_proto::route as wire;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
@@ -41,6 +43,8 @@ pub(crate) struct Link {
     pub peer: Peer,
     pub line: Line,
     pub news: News,
+    /// The routers to which the peer has announced routes that it may not speak for.
+    pub doubted: Mutex<BTreeSet<String>>,
     pulse: Pulse,
     /// This router's own batches. It is short and fair, which is what interleaves the lanes.
     pub batches: mpsc::Sender<wire::Packet>,
@@ -61,6 +65,7 @@ impl Link {
             peer,
             line: Line::default(),
             news: News::default(),
+            doubted: Mutex::default(),
             pulse,
             batches: batches.0,
             control: control.0,

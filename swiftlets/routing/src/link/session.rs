@@ -70,11 +70,15 @@ impl Session {
         on_up: impl FnOnce(&RouterName),
     ) -> End {
         let _close = self.pulse.closed.clone().drop_guard();
-        let (admitted, outbox) = match self.admit(routing, ours, dialled_here).await {
+        let (mut admitted, outbox) = match self.admit(routing, ours, dialled_here).await {
             Ok(admitted) => admitted,
             Err(end) => return end,
         };
-        let (link, trust) = (&admitted.link, &admitted.trust);
+        let (link, trust, was_up) = (&admitted.link, &admitted.trust, &mut admitted.was_up);
+        let on_up = |peer: &RouterName| {
+            *was_up = true;
+            on_up(peer);
+        };
         let (tracer, peer) = (routing.context.tracer(), link.peer.name.as_str());
         let side = if dialled_here { "here" } else { "there" };
         tracer.event(
@@ -94,6 +98,7 @@ impl Session {
         };
         let (End::Refused(why) | End::Broken(why)) = &end;
         tracer.event(Space::Routing, peer, format_args!("link ended: {why}"));
+        admitted.why_ended = Some(why.clone());
         end
     }
 }
@@ -117,7 +122,10 @@ async fn read(
                 Ok(())
             }
             Ok(Some(Kind::Packet(packet))) => routing.receive(packet),
-            Ok(Some(Kind::Routes(update))) => routing.network.update_routes(link, &trust.sift(update)),
+            Ok(Some(Kind::Routes(update))) => {
+                let update = trust.sift(update, &mut link.doubted.lock());
+                routing.network.update_routes(link, &update)
+            }
             Ok(Some(Kind::Ping(Ping { wants_answer: true }))) => {
                 link.post_control(Kind::Ping(Ping::default()));
                 Ok(())

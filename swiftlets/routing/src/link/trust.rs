@@ -1,5 +1,6 @@
 //! For whom a neighbour may speak. That holds as long as its link, which a change to its entry ends.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use apus_kernel::services::PeerRules;
@@ -7,6 +8,7 @@ use apus_message::RouterName;
 use apus_proto::route::{Packet, RouteUpdate};
 
 use crate::service::Routing;
+use crate::table::MAX_ROUTERS;
 
 pub(super) struct Trust {
     peer: RouterName,
@@ -53,11 +55,19 @@ impl Trust {
         packet.passed.iter().all(|router| self.speaks_for(router))
     }
 
-    /// A route through a router for which it may not speak counts as withdrawn.
-    pub fn sift(&self, mut update: RouteUpdate) -> RouteUpdate {
+    /// A route through a router for which it may not speak counts as withdrawn, and its end is noted.
+    pub fn sift(&self, mut update: RouteUpdate, noted: &mut BTreeSet<String>) -> RouteUpdate {
+        for router in update.withdrawn.iter().chain(update.announced.iter().filter_map(|it| it.path.last())) {
+            noted.remove(router);
+        }
         let doubted =
             update.announced.extract_if(.., |route| !route.path.iter().all(|router| self.speaks_for(router)));
-        update.withdrawn.extend(doubted.filter_map(|mut route| route.path.pop()));
+        for router in doubted.filter_map(|mut route| route.path.pop()) {
+            if noted.len() < MAX_ROUTERS && router.parse::<RouterName>().is_ok() {
+                noted.insert(router.clone());
+            }
+            update.withdrawn.push(router);
+        }
         update
     }
 }
