@@ -7,7 +7,7 @@ use prost::Message;
 use crate::disk::{Disk, DiskFile};
 use crate::error::{JournalError, Result};
 use crate::frame::Location;
-use crate::records::{Entry, Extent, PageEntries};
+use crate::records::{Entry, Extent, PageEntries, SavedPage};
 use crate::segments::segment_name;
 
 /// Reading across a gap of this size is cheaper than another call.
@@ -75,9 +75,10 @@ impl<'a> BlobReader<'a> {
         Ok(blob)
     }
 
-    pub fn page(&mut self, extents: &[Extent]) -> Result<Vec<Entry>> {
-        let page = PageEntries::decode(self.blob(extents, [].iter())?.as_slice());
-        Ok(page.map_err(|_| self.damaged(&extents[0], "an index page cannot be decoded"))?.entries)
+    pub fn page(&mut self, saved: &SavedPage) -> Result<Vec<Entry>> {
+        let page = PageEntries::decode(self.blob(&saved.entries, [].iter())?.as_slice());
+        let entries = page.ok().map(|page| page.entries).filter(|entries| saved.describes(entries));
+        entries.ok_or_else(|| self.damaged(&saved.entries[0], "an index page cannot be decoded"))
     }
 
     fn damaged(&self, extent: &Extent, what: &'static str) -> JournalError {

@@ -99,7 +99,7 @@ impl Scan {
                 scan.records.push((scan.end, payload[header.blob_bytes as usize..].to_vec()));
             }
             scan.end.offset = end as u32;
-            vouched = header.synced.offset as usize;
+            vouched = end.min(header.synced.offset as usize);
             scan.ends_segment = header.ends_segment;
             if scan.ends_segment {
                 break;

@@ -17,6 +17,7 @@ mod index;
 mod journal;
 mod log;
 pub mod offline;
+mod plausible;
 mod reader;
 mod records;
 mod recovery;

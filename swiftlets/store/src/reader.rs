@@ -39,7 +39,7 @@ impl Cursor {
             self.entries = match page {
                 Some(Page::Saved(saved)) if !is_due(saved.earliest_expiry) => continue,
                 Some(Page::Changed(entries)) => entries,
-                Some(Page::Saved(saved)) => blobs.page(&saved.entries)?.into(),
+                Some(Page::Saved(saved)) => blobs.page(&saved)?.into(),
                 None => break,
             };
             self.entries.retain(|entry| wanted.contains(&entry.number) && is_due(entry.expires_at));

@@ -104,7 +104,7 @@ impl Record {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        AnyRecord::decode(bytes).ok()?.record
+        AnyRecord::decode(bytes).ok()?.record.filter(Self::is_plausible)
     }
 }
 

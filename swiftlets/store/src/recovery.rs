@@ -119,12 +119,17 @@ fn replay(disk: &dyn Disk, mut segment: Scan, salt: Salt, geometry: Geometry) ->
         }
         match record {
             Some(Record::Checkpoint(checkpoint)) => break checkpoint,
-            Some(Record::Group(group)) => newest_first.push(group),
+            Some(Record::Group(group)) => newest_first.push((at, group)),
             _ => return Err(damaged(disk, at, "a record cannot be decoded")),
         }
     };
     let checkpoint_bytes = checkpoint.encoded_len() as u64;
     let mut index = Index::from_checkpoint(checkpoint, geometry.page_entries);
-    newest_first.into_iter().rev().try_for_each(|group| index.apply(group, disk))?;
+    for (at, group) in newest_first.into_iter().rev() {
+        if !group.follows(index.position) {
+            return Err(damaged(disk, at, "a commit is out of order"));
+        }
+        index.apply(group, disk)?;
+    }
     Ok((index, checkpoint_bytes))
 }

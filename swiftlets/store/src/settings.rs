@@ -4,6 +4,10 @@ use apus_kernel::Size;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+// Readers refuse more, so these are part of the format.
+pub(crate) const MAX_SEGMENT_BYTES: u32 = 1 << 30;
+pub(crate) const MAX_EXTENT_BYTES: u32 = 128 << 10;
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct StoreSettings {
@@ -23,7 +27,8 @@ impl Default for StoreSettings {
 }
 
 fn segment_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Size, D::Error> {
-    let (size, least, most) = (Size::deserialize(deserializer)?, Size::mebibytes(1), Size::mebibytes(1024));
+    let (size, least, most) =
+        (Size::deserialize(deserializer)?, Size::mebibytes(1), Size(MAX_SEGMENT_BYTES.into()));
     if (least..=most).contains(&size) {
         Ok(size)
     } else {
@@ -50,7 +55,7 @@ impl From<&StoreSettings> for Geometry {
         let segment_bytes = u32::try_from(settings.segment_size.0).unwrap_or(u32::MAX);
         Self {
             segment_bytes,
-            extent_bytes: 128 << 10,
+            extent_bytes: MAX_EXTENT_BYTES as usize,
             slice_bytes: (segment_bytes as usize / 4).min(1 << 20),
             page_entries: 512,
             resident_entries: 100_000,

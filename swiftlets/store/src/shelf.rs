@@ -66,7 +66,7 @@ impl Page {
     /// The entries, to be changed. `resident` grows by as many as had to be read.
     pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Entry>> {
         if let Page::Saved(saved) = self {
-            let entries = BlobReader::new(disk).page(&saved.entries)?;
+            let entries = BlobReader::new(disk).page(saved)?;
             *resident += entries.len();
             *self = Page::Changed(entries.into());
         }
@@ -103,6 +103,10 @@ impl Shelf {
         disk: &dyn Disk,
         resident: &mut usize,
     ) -> Result<()> {
+        if self.0.values().next_back().is_some_and(|page| page.last() == entry.number) {
+            // Its commit names this shelf twice.
+            return Ok(());
+        }
         let has_room = |page: &&mut Page| match page {
             Page::Changed(entries) => entries.len() < page_entries,
             // Reading a page back to add to it pays only if it would otherwise stay tiny.

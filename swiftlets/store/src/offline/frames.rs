@@ -18,7 +18,7 @@ pub(super) struct LogFiles<'a> {
 }
 
 pub(super) enum Found {
-    Group(Group),
+    Group(Location, Group),
     Checkpoint(Checkpoint),
     /// There may have been records here.
     Hole(Location),
@@ -96,9 +96,6 @@ impl LogFiles<'_> {
         let found = loop {
             match record {
                 Record::Spilled(spilled) => {
-                    // Unchecked so far, so its lengths could be anything.
-                    let is_plausible = |extent: &Extent| extent.offset.max(extent.length) <= 1 << 30;
-                    spilled.record.iter().all(is_plausible).then_some(())?;
                     let blob = BlobReader::new(self.disk).blob(&spilled.record, [].iter()).ok()?;
                     record = Record::from_bytes(&blob)?;
                 }
@@ -112,7 +109,7 @@ impl LogFiles<'_> {
                             extents.extend(&enqueue.entry.body);
                         }
                     }
-                    break Found::Group(group);
+                    break Found::Group(at, group);
                 }
             }
         };

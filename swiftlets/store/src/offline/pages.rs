@@ -15,7 +15,7 @@ use crate::shelf::Page;
 pub(super) fn entries(page: &Page, blobs: &mut BlobReader<'_>) -> Result<Vec<Entry>> {
     match page {
         Page::Changed(entries) => Ok(entries.iter().cloned().collect()),
-        Page::Saved(saved) => blobs.page(&saved.entries),
+        Page::Saved(saved) => blobs.page(saved),
     }
 }
 
@@ -134,7 +134,7 @@ fn enqueued_and_not_removed(
     let mut entries = BTreeMap::new();
     for &segment in log.segments {
         let groups = log.read(segment, false)?.found.into_iter().filter_map(|found| match found {
-            Found::Group(group) if group.position <= position => Some(group),
+            Found::Group(_, group) if group.position <= position => Some(group),
             _ => None,
         });
         for operation in groups.flat_map(|group| group.operations).filter_map(|operation| operation.kind) {

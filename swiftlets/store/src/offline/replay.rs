@@ -40,7 +40,11 @@ pub(super) fn replay(log: &LogFiles<'_>) -> Result<Replayed> {
     for found in newest_first.into_iter().rev() {
         match found {
             Found::Hole(at) => _ = hole.get_or_insert(at),
-            Found::Group(group) => {
+            Found::Group(at, group) if !group.follows(index.position) => {
+                damage.push(Damage::at(at, "a commit is out of order"));
+                lost_commits.push(lost(at, index.position, Some(group.operations.len() as u64)));
+            }
+            Found::Group(_, group) => {
                 // Each change takes a number, so a hole between neighbouring numbers held none.
                 let missing = group.position.saturating_sub(index.position + group.operations.len() as u64);
                 let hole = hole.take().filter(|_| missing > 0);
