@@ -125,7 +125,7 @@ class Soak:
                 self._load_over.set()
                 for producer in producers:
                     producer.result()
-                wait_until(lambda: _raise_failures(clients) or self._is_drained(), "all but the archive is drained")
+                self._drain(clients)
             finally:
                 for event in [self._load_over, self._over, self.faults.called_off, *self.faults.up.values()]:
                     event.set()
@@ -158,14 +158,18 @@ class Soak:
             time.sleep(1)
         faults.result()
 
-    def _is_drained(self):
-        """Each router is asked twice, since a message may move on between two looks."""
-
+    def _drain(self, clients):
         def waiting(router):
             places = router.show("lanes") + router.show("subscriptions") + router.show("queues")
-            return any(place["messages"] for place in places if place.get("name") != "archive")
+            return [place for place in places if place["messages"] and place.get("name") != "archive"]
 
-        return not any(map(waiting, self.routers * 2))
+        try:
+            # Each router is asked twice, since a message may move on between two looks.
+            wait_until(lambda: _raise_failures(clients) or not any(map(waiting, self.routers * 2)), "all is drained")
+        except AssertionError as error:
+            for router in self.routers:
+                error.add_note(f"on {router.name}: {waiting(router)}")
+            raise
 
     def _take_stock(self):
         held = Native(self._network, self.depot).stub.Browse(api.BrowseRequest(address="archive"))
