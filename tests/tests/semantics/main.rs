@@ -4,6 +4,7 @@ mod bridges;
 mod dead_letters;
 mod duplicates;
 mod names;
+mod parsers;
 mod queues;
 mod relocation;
 mod remote_consumers;

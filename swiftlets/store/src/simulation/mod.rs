@@ -2,6 +2,7 @@
 //! repeats. Only tests turn on the feature that builds this.
 
 mod disk;
+pub mod forgery;
 
 use std::future::poll_fn;
 use std::sync::Arc;
