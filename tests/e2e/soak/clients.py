@@ -18,6 +18,8 @@ from .books import Arrival
 TICK = 0.5
 LIFETIME = 1.0
 CREDIT = 200
+# What is prefetched fails when its consumer leaves. If that happened again and again, later messages would pass it.
+PREFETCH = 20
 BROKEN = (grpc.RpcError, proton.ProtonException, StopIteration)
 
 _connections = itertools.count()
@@ -77,7 +79,7 @@ def consume_amqp(shift, books, arrivals, address, selector=None, subscription=No
     options = [Selector(selector)] if selector else []
     options += [DurableSubscription()] if subscription else []
     connection, serial = _connect(shift, subscription), next(_connections)
-    receiver = connection.create_receiver(address, credit=CREDIT, name=subscription, options=options)
+    receiver = connection.create_receiver(address, credit=PREFETCH, name=subscription, options=options)
     while shift.goes_on():
         try:
             message = receiver.receive(TICK)

@@ -1,6 +1,7 @@
 """The network and its load. `shop` reaches `depot` through `hq`, or by a dearer link of its own."""
 
 import contextlib
+import math
 import random
 import subprocess
 import threading
@@ -12,10 +13,12 @@ from harness.router import binary
 from harness.waiting import wait_until
 
 from .books import Account, Books, Flow, always
-from .clients import BROKEN, consume_amqp, consume_grpc, move, produce_amqp, produce_grpc
+from .clients import BROKEN, TICK, consume_amqp, consume_grpc, move, produce_amqp, produce_grpc
 from .faults import Faults
 from .levels import MIB, SEGMENT_MIB, Gauges
 
+# Longer than the longest pause before a redelivery.
+STANDSTILL_SECONDS = 90
 NAMES = ["hq", "shop", "depot"]
 # Kills count as failed deliveries, and must not make dead letters.
 PATIENT = {"max-deliveries": 0}
@@ -159,17 +162,25 @@ class Soak:
         faults.result()
 
     def _drain(self, clients):
-        def waiting(router):
-            places = router.show("lanes") + router.show("subscriptions") + router.show("queues")
-            return [place for place in places if place["messages"] and place.get("name") != "archive"]
+        """On a busy machine the consumers may be far behind, so only a standstill is a failure."""
 
-        try:
+        def waiting():
+            _raise_failures(clients)
             # Each router is asked twice, since a message may move on between two looks.
-            wait_until(lambda: _raise_failures(clients) or not any(map(waiting, self.routers * 2)), "all is drained")
-        except AssertionError as error:
-            for router in self.routers:
-                error.add_note(f"on {router.name}: {waiting(router)}")
-            raise
+            return [
+                {"router": router.name, **place}
+                for router in self.routers * 2
+                for subject in ["lanes", "subscriptions", "queues"]
+                for place in router.show(subject)
+                if place["messages"] and place.get("name") != "archive"
+            ]
+
+        fewest, since = math.inf, time.monotonic()
+        while places := waiting():
+            if (messages := sum(place["messages"] for place in places)) < fewest:
+                fewest, since = messages, time.monotonic()
+            assert time.monotonic() - since < STANDSTILL_SECONDS, f"these do not drain: {places}"
+            time.sleep(TICK)
 
     def _take_stock(self):
         held = Native(self._network, self.depot).stub.Browse(api.BrowseRequest(address="archive"))
