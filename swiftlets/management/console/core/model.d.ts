@@ -23,6 +23,7 @@ export interface Queue {
 export interface Router {
   name: string;
   reachable: boolean;
+  path: string[];
   via?: string;
 }
 

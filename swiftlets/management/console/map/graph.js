@@ -76,6 +76,12 @@ export function graphOf(survey, earlier, known) {
     }
   }
 
+  // Between routers that give no status, as for want of a grant, the routes still tell of links.
+  for (const { name, path } of known) {
+    const ends = [name, path.at(-2) ?? ""];
+    if (ends.every((end) => sites.get(end)?.state === "unknown")) join(name, ends[1], "up");
+  }
+
   for (const from of survey.flatMap((router) => router.status ?? [])) {
     for (const connector of from.connectors.filter((each) => each.peer === undefined)) {
       const { name, url, lastPeer } = connector;

@@ -57,7 +57,8 @@ export function browser({ source, name, depth, isDead = false }) {
   const isComplete = !selector && !skip && !feed.data?.hasMore && messages.length === depth;
   const hasChanged = feed.data !== undefined && depth !== depthThen && !isComplete;
   // The first dead letter is rare, and worth showing at once.
-  if (isDead && hasChanged && !selector && messages.length === 0) derive("arrival", [depth, feed.data], feed.refresh);
+  if (isDead && hasChanged && !selector && messages.length === 0)
+    derive("arrival", [depth, feed.data], feed.refresh);
   const message = messages.find((each) => each.number === opened);
   const subject = { source, name, hasDead };
 
