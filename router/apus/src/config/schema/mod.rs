@@ -3,6 +3,8 @@
 mod as_written;
 mod reference;
 
+use apus_message::TopicPattern;
+use apus_swiftlet_queues::QueuePattern;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
@@ -21,7 +23,10 @@ impl Config {
 
     /// The Markdown page that lists every key.
     pub fn reference() -> String {
-        reference::page(schemars::schema_for!(Keys).as_value())
+        let mut generator = SchemaSettings::draft2020_12().into_generator();
+        // A type that only names the entries of a map gets no definition unless it is asked for.
+        generator.subschema_for::<(QueuePattern, TopicPattern)>();
+        reference::page(generator.into_root_schema_for::<Keys>().as_value())
     }
 }
 
