@@ -30,7 +30,7 @@ impl fmt::Display for Epoch {
 struct Router {
     name: RouterName,
     epoch: Epoch,
-    started: Timestamp,
+    started_at: Timestamp,
     host: Arc<dyn Host>,
     bus: Bus,
     limits: LimitSettings,
@@ -65,7 +65,7 @@ impl Context {
         Self::within(Arc::new(Router {
             name,
             epoch: host.new_epoch(),
-            started: host.now(),
+            started_at: host.now(),
             host,
             limits,
             memory: Memory::new(limits.memory, bus.clone()),
@@ -98,8 +98,8 @@ impl Context {
         self.router.epoch
     }
 
-    pub fn started(&self) -> Timestamp {
-        self.router.started
+    pub fn started_at(&self) -> Timestamp {
+        self.router.started_at
     }
 
     /// The wall clock.

@@ -45,7 +45,7 @@ async fn get_status(call: Call, _: GetStatusRequest) -> Answer<RouterStatus> {
     Ok(RouterStatus {
         name: context.router().to_string(),
         version: env!("CARGO_PKG_VERSION").into(),
-        started_ms: context.started().0,
+        started_ms: context.started_at().0,
         now_ms: context.now().0,
         troubles: context.bus().all::<Trouble>().into_iter().map(|trouble| trouble.cause).collect(),
         links: routes.links().into_iter().map(federation::link).collect(),

@@ -25,7 +25,7 @@ pub(super) fn process(context: &Context) -> Vec<Family> {
     vec![
         Table::merged([(build, ())], |_, _| {})
             .gauge("build_info", "The router's name and version", |()| true),
-        single("start_timestamp_seconds", "When the router started", context.started()),
+        single("start_timestamp_seconds", "When the router started", context.started_at()),
         drops.counter("dropped_messages", "Messages discarded since the start", |messages| *messages),
         troubles.gauge("trouble", "What makes /healthz fail", |()| true),
         single("memory_limit_bytes", "The setting `limits.memory`", memory.limit().0),

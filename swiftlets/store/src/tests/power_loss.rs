@@ -28,7 +28,7 @@ impl Model {
         assert_eq!(summaries.iter().map(|queue| queue.messages).sum::<u64>(), messages.len() as u64);
         assert_eq!(
             summaries.iter().map(|queue| queue.bytes).sum::<u64>(),
-            messages.values().map(Message::size).sum()
+            messages.values().map(Message::size).sum::<u64>()
         );
         Self { messages, records: running.store.records("").into_iter().collect() }
     }

@@ -66,7 +66,7 @@ pub(in crate::admin) fn link_story(context: &Context, peer: &RouterName) -> Stor
     let down = format!("The link between `{here}` and `{peer}` has been down since");
     let mut text = match &end {
         Some(end) => format!("{down} {}. It ended with: {}.", moment(end.at, now), clause(&end.error)),
-        None => format!("{down} `{here}` started, at {}.", moment(context.started(), now)),
+        None => format!("{down} `{here}` started, at {}.", moment(context.started_at(), now)),
     };
     let refused = turned_down(attempt.as_ref(), now);
     let has_lost_connector = connectors.is_empty() && end.is_some_and(|end| end.dialled_here);

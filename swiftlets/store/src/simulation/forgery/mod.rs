@@ -7,7 +7,7 @@ mod seeds;
 use std::sync::Arc;
 
 use apus_kernel::services::{Change, Store};
-use apus_message::{Envelope, Message};
+use apus_message::{Envelope, Message, Timestamp};
 use prost::Message as _;
 
 use super::{GEOMETRY, SimDisk};
@@ -42,7 +42,12 @@ pub fn check(input: &[u8]) -> bool {
     };
     let store = writer.journal().clone();
     let message = Message { envelope: Envelope::persistent(), sections: "new".into() };
-    let enqueue = Change::Enqueue { message: message.clone(), staged: None, placements: vec![placement(41)] };
+    let enqueue = Change::Enqueue {
+        message: message.clone(),
+        staged: None,
+        placements: vec![placement(41)],
+        at: Timestamp(1),
+    };
     let number = store.commit(vec![enqueue]);
     // Damage that recovery had no need to read may still stop the writer.
     let rest = (0..100).map(|_| writer.round()).find(|round| !matches!(round, Ok(true)));

@@ -59,6 +59,7 @@ fn history(filler: u32) -> Vec<Write> {
         entries: blob(2),
         bodies: vec![Usage { segment: 1, bytes: 50 }],
         earliest_expiry: Some(9),
+        enqueued_at: 5,
     };
     vec![
         Write::Checkpoint(Checkpoint::default()),
