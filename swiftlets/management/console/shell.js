@@ -87,7 +87,10 @@ const age = (feed) => feed.data !== undefined && ` What you see is from ${time(f
 /** @param {Feed<Status>} status */
 function troubles({ data, failure }) {
   return (
-    !failure && data?.troubles.map((text) => h("p.banner.bad", {}, `${data.name} is in trouble: ${text}`))
+    !failure &&
+    data?.troubles.map((text) =>
+      h("p.banner.bad", {}, h("span", {}, prose(`${data.name} is in trouble: ${text}`))),
+    )
   );
 }
 

@@ -4,6 +4,7 @@ const whole = new Intl.NumberFormat("en");
 const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const clock = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
+const calendar = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" });
 
 /** @param {number | undefined} value */
 export const count = (value) => (value === undefined ? "" : whole.format(value));
@@ -13,6 +14,9 @@ export const brief = (value) => (value < 10_000 ? whole.format(value) : short.fo
 
 /** @param {number} timeMs */
 export const time = (timeMs) => clock.format(timeMs);
+
+/** @param {number} timeMs Shown as in `2026-03-01 14:05:00`. A sender can claim a time that no calendar has. */
+export const moment = (timeMs) => (Number.isNaN(timeMs) ? "" : calendar.format(timeMs));
 
 /**
  * @param {number} value

@@ -6,6 +6,7 @@
 import { h } from "../core/dom.js";
 import { watch } from "../core/feeds.js";
 import { span } from "../core/format.js";
+import { href } from "../core/place.js";
 
 /**
  * @param {Tone} tone
@@ -22,6 +23,9 @@ export const prose = (text = "") =>
  * @param {Contents} label
  */
 export const link = (address, ...label) => h("a", { href: address }, label);
+
+/** @param {string} address Of a destination. */
+export const whyButton = (address) => h("a.button", { href: href("why", { address }) }, "Why?");
 
 /**
  * A button that cannot be used keeps the focus, which a disabled one would lose.

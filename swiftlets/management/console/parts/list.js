@@ -8,7 +8,7 @@ import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { adjust, place } from "../core/place.js";
 import { derive, focus } from "../core/screen.js";
-import { blank, button, facts, heading } from "./basics.js";
+import { blank, button, facts, heading, prose } from "./basics.js";
 import { cellOf, table } from "./table.js";
 
 const collator = new Intl.Collator("en", { numeric: true });
@@ -40,6 +40,15 @@ const collator = new Intl.Collator("en", { numeric: true });
 export const textColumn = (title, value, width, grow) => ({ title, value, width, grow });
 
 /**
+ * For what a router says in words.
+ * @type {typeof textColumn}
+ */
+export const proseColumn = (title, value, width, grow) => ({
+  ...textColumn(title, value, width, grow),
+  show: (row) => value(row) && prose(value(row)),
+});
+
+/**
  * @template R
  * @param {string} title
  * @param {(row: R) => number | undefined} value
@@ -47,7 +56,7 @@ export const textColumn = (title, value, width, grow) => ({ title, value, width,
  * @returns {Column<R>}
  */
 export function numberColumn(title, value, format = count) {
-  const width = Math.max(88, 38 + title.length * 7);
+  const width = Math.max(88, 44 + title.length * 7);
   return { title, value, show: (row) => format(value(row)), width, isNumber: true };
 }
 

@@ -106,7 +106,7 @@ export function table(spec) {
     const cells = columns.map((column) => {
       const content = cellOf(column, row);
       const classes = [column.isNumber && "number", content === "0" && "zero"].filter(Boolean).join(" ");
-      const title = typeof content === "string" && !column.isNumber ? content : undefined;
+      const title = column.isNumber ? undefined : column.value(row);
       return h("div", { role: "gridcell", class: classes, title }, content);
     });
     return h("div.row", props, marks && h("div.mark", { role: "gridcell", "aria-label": "Mark" }), cells);

@@ -4,10 +4,11 @@
 /** @import { Tone } from "../parts/basics.js" */
 /** @import { Column } from "../parts/table.js" */
 
+import { h } from "../core/dom.js";
 import { watch } from "../core/feeds.js";
 import { count, span } from "../core/format.js";
-import { ago, badge, facts } from "../parts/basics.js";
-import { list, numberColumn, textColumn } from "../parts/list.js";
+import { ago, badge, facts, whyButton } from "../parts/basics.js";
+import { list, numberColumn, proseColumn, textColumn } from "../parts/list.js";
 
 /** @type {Record<string, Tone>} */
 const TONES = { running: "good", degraded: "bad", connecting: "warn" };
@@ -22,8 +23,8 @@ const COLUMNS = [
     width: 124,
   },
   textColumn("Mode", (bridge) => bridge.mode, 84),
-  textColumn("Other side", (bridge) => bridge.other, 130, 1),
-  textColumn("Cause", (bridge) => bridge.cause, 140, 2),
+  textColumn("Other side", (bridge) => bridge.other, 130, 2),
+  proseColumn("Cause", (bridge) => bridge.cause, 140, 2),
   numberColumn("Waiting", (bridge) => bridge.waiting),
   numberColumn("Oldest", (bridge) => bridge.oldestAgeMs, span),
   numberColumn("Acknowledged", (bridge) => bridge.lastAcknowledgedMs, ago),
@@ -36,13 +37,15 @@ export function bridges() {
     rows: (answer) => answer.bridges,
     columns: COLUMNS,
     key: (bridge) => `${bridge.name} ${bridge.mode} ${bridge.other}`,
-    more: (bridge) =>
+    more: (bridge) => [
       facts([
         ["This side", bridge.local],
         ["Driver", bridge.driver],
         ["Sent", count(bridge.sent)],
         ["Fetched", count(bridge.fetched)],
       ]),
+      bridge.local && h("div.tools", {}, whyButton(bridge.local)),
+    ],
     empty: "No bridges",
   });
 }

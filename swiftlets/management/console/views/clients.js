@@ -6,7 +6,7 @@
 import { h } from "../core/dom.js";
 import { watch } from "../core/feeds.js";
 import { href } from "../core/place.js";
-import { ago } from "../parts/basics.js";
+import { ago, whyButton } from "../parts/basics.js";
 import { list, numberColumn, textColumn } from "../parts/list.js";
 
 /** @type {Column<Consumer & { key: string }>[]} */
@@ -45,7 +45,7 @@ export function consumers() {
       h(
         "div.tools",
         {},
-        h("a.button", { href: href("why", { address }) }, "Why?"),
+        whyButton(address),
         connection && h("a.button", { href: href("connections", { row: connection }) }, "Connection"),
       ),
     empty: "No consumers",

@@ -6,11 +6,11 @@
 
 import { h } from "../core/dom.js";
 import { watch } from "../core/feeds.js";
-import { count, size, time } from "../core/format.js";
+import { count, moment, size, time } from "../core/format.js";
 import { adjust, place } from "../core/place.js";
 import { derive, focus } from "../core/screen.js";
-import { blank, button, facts, searchForm } from "../parts/basics.js";
-import { details, numberColumn, textColumn, withoutData } from "../parts/list.js";
+import { blank, button, facts, prose, searchForm } from "../parts/basics.js";
+import { details, numberColumn, proseColumn, textColumn, withoutData } from "../parts/list.js";
 import { table } from "../parts/table.js";
 import { changeButtons } from "./changes.js";
 
@@ -18,22 +18,26 @@ const PAGE = 100;
 const PREVIEW_CHARACTERS = 200;
 
 /** @param {Message} message */
-const preview = ({ body, bodyType }) => body.slice(0, PREVIEW_CHARACTERS) || `(${bodyType}, empty)`;
+const preview = ({ body }) => body.slice(0, PREVIEW_CHARACTERS) || "(empty)";
+
+/** @param {Message} message */
+const sent = ({ headers }) => headers.JMSTimestamp && moment(Date.parse(headers.JMSTimestamp));
 
 /** @type {Column<Message>[]} */
 const ORDINARY = [
   textColumn("Number", (message) => message.number, 90),
   textColumn("Body", preview, 160, 3),
-  textColumn("Message id", (message) => message.headers.JMSMessageID, 110, 1),
+  textColumn("Type", (message) => message.bodyType, 72),
+  textColumn("Sent", sent, 160),
   numberColumn("Size", (message) => message.bytes, size),
 ];
 
 /** @type {Column<Message>[]} */
 const DEAD = [
   textColumn("Number", (message) => message.number, 90),
-  textColumn("Reason", (message) => message.deadReason, 160, 3),
+  proseColumn("Reason", (message) => message.deadReason, 160, 3),
   textColumn("Was for", (message) => message.deadDestination, 110, 1),
-  textColumn("On router", (message) => message.deadOrigin, 96),
+  textColumn("Origin", (message) => message.deadOrigin, 96),
   textColumn("Body", preview, 130, 2),
 ];
 
@@ -134,9 +138,9 @@ function contents(message) {
   };
   return [
     facts([
-      ["Reason", message.deadReason],
+      ["Reason", message.deadReason && prose(message.deadReason)],
       ["Was for", message.deadDestination],
-      ["On router", message.deadOrigin],
+      ["Origin", message.deadOrigin],
       ["Size", size(message.bytes)],
     ]),
     h(

@@ -6,8 +6,8 @@
 
 import { watch } from "../core/feeds.js";
 import { adjust, place } from "../core/place.js";
-import { badge, button, facts } from "../parts/basics.js";
-import { list, numberColumn, textColumn } from "../parts/list.js";
+import { badge, button, facts, prose } from "../parts/basics.js";
+import { list, numberColumn, proseColumn, textColumn } from "../parts/list.js";
 
 /** Names seldom change, and the list can be long. */
 const PERIOD_MS = 15_000;
@@ -62,7 +62,7 @@ const REPLICATIONS = [
     width: 116,
   },
   textColumn("Target", (each) => each.target, 160, 2),
-  textColumn("Last error", (each) => each.lastError, 160, 2),
+  proseColumn("Last error", (each) => each.lastError, 160, 2),
   numberColumn("Entries", (each) => each.entries),
   numberColumn("Clashes", (each) => each.clashes.length),
 ];
@@ -74,7 +74,7 @@ export function replications() {
     rows: (answer) => answer.replications,
     columns: REPLICATIONS,
     key: (each) => each.name,
-    more: (each) => facts([["Not written", each.clashes.join("\n")]]),
+    more: (each) => facts([["Not written", each.clashes.length > 0 && prose(each.clashes.join("\n"))]]),
     empty: "No replications",
   });
 }

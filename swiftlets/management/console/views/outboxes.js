@@ -6,19 +6,22 @@
 import { h } from "../core/dom.js";
 import { watch } from "../core/feeds.js";
 import { size, span } from "../core/format.js";
-import { href } from "../core/place.js";
-import { ago } from "../parts/basics.js";
-import { list, numberColumn, textColumn } from "../parts/list.js";
+import { ago, whyButton } from "../parts/basics.js";
+import { list, numberColumn, proseColumn, textColumn } from "../parts/list.js";
 
 /** @param {Lane | ParkedLane} lane */
 const destination = ({ queue, target }) =>
   queue === undefined ? `topics for ${target}` : `${queue}@${target}`;
 
+/** @param {Lane | ParkedLane} lane */
+const tools = (lane) =>
+  lane.queue !== undefined && h("div.tools", {}, whyButton(`queue:${destination(lane)}`));
+
 /** @type {Column<Lane>[]} */
 const LANES = [
   textColumn("Destination", destination, 150, 1),
   textColumn("Mode", (lane) => (lane.persistent ? "persistent" : "non-persistent"), 120),
-  textColumn("Waits for", (lane) => lane.waitingFor, 160, 2),
+  proseColumn("Waits for", (lane) => lane.waitingFor, 160, 4),
   numberColumn("Messages", (lane) => lane.messages),
   numberColumn("Parked", (lane) => lane.parked),
   numberColumn("Size", (lane) => lane.bytes, size),
@@ -33,13 +36,7 @@ export function outboxes() {
     rows: (answer) => answer.lanes,
     columns: LANES,
     key: (lane) => `${destination(lane)} ${lane.persistent}`,
-    more: (lane) =>
-      lane.queue !== undefined &&
-      h(
-        "div.tools",
-        {},
-        h("a.button", { href: href("why", { address: `queue:${destination(lane)}` }) }, "Why?"),
-      ),
+    more: tools,
     empty: "Nothing waits for another router",
   });
 }
@@ -48,7 +45,7 @@ export function outboxes() {
 const PARKED = [
   textColumn("Destination", destination, 150, 1),
   textColumn("From", (lane) => lane.origin, 110),
-  textColumn("Waits for", (lane) => lane.waitingFor, 160, 2),
+  proseColumn("Waits for", (lane) => lane.waitingFor, 160, 4),
   numberColumn("Messages", (lane) => lane.messages),
   numberColumn("Size", (lane) => lane.bytes, size),
 ];
@@ -60,6 +57,7 @@ export function parked() {
     rows: (answer) => answer.lanes,
     columns: PARKED,
     key: (lane) => `${destination(lane)} ${lane.origin}`,
+    more: tools,
     empty: "No other router's messages are parked here",
   });
 }

@@ -9,7 +9,7 @@ import { watchQueues } from "../core/depths.js";
 import { h } from "../core/dom.js";
 import { count, rate, size, span } from "../core/format.js";
 import { go, href, place } from "../core/place.js";
-import { badge, blank, heading, link, tile } from "../parts/basics.js";
+import { badge, blank, heading, link, tile, whyButton } from "../parts/basics.js";
 import { list, numberColumn, textColumn } from "../parts/list.js";
 import { plot, sparkline } from "../parts/plot.js";
 import { pauseButton } from "./changes.js";
@@ -87,7 +87,7 @@ export function queue() {
   return [
     heading(
       title,
-      h("a.button", { href: href("why", { address: `queue:${name}` }) }, "Why?"),
+      whyButton(`queue:${name}`),
       h("a.button", { href: href("consumers", { filter: `queue:${name}` }) }, "Consumers"),
       found && pauseButton({ name }, name, found.paused),
     ),

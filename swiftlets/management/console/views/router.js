@@ -24,12 +24,13 @@ export function outageText({ from, connector: { url, error, sinceMs } }) {
 export function routerDetails(site, graph) {
   const { id, name: router, status } = site;
   const edges = graph.edges.filter((edge) => edge.ends.includes(id) && edge.state !== "unknown");
+  const cause = site.error ?? status?.troubles.join("\n");
   const backlogs = (status?.backlogs ?? []).filter((backlog) => backlog.messages > 0);
   return details(
     site.name,
     facts([
       ["State", badge(toneOf(site), stateOf(site))],
-      [site.state === "dialled" ? "Address" : "Cause", site.error ?? status?.troubles.join("\n")],
+      [site.state === "dialled" ? "Address" : "Cause", cause && prose(cause)],
       ["Waiting for it", site.awaited > 0 && plural(site.awaited, "message")],
       ["Round trip", status && id !== session.router && roundTrip(id)],
     ]),

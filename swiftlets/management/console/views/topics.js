@@ -8,7 +8,7 @@ import { h } from "../core/dom.js";
 import { watch } from "../core/feeds.js";
 import { count, size, span } from "../core/format.js";
 import { go, href, place } from "../core/place.js";
-import { badge, blank, heading, link, tile } from "../parts/basics.js";
+import { badge, blank, heading, link, tile, whyButton } from "../parts/basics.js";
 import { list, numberColumn, textColumn } from "../parts/list.js";
 import { handOverButton, pauseButton } from "./changes.js";
 import { browser } from "./messages.js";
@@ -22,9 +22,6 @@ const TOPICS = [
   numberColumn("Messages", (topic) => topic.messages),
 ];
 
-/** @param {string} pattern */
-const whyButton = (pattern) => h("a.button", { href: href("why", { address: `topic:${pattern}` }) }, "Why?");
-
 export function topics() {
   return list({
     title: "Topics",
@@ -32,7 +29,7 @@ export function topics() {
     rows: (answer) => answer.topics,
     columns: TOPICS,
     key: (topic) => topic.name,
-    more: (topic) => h("div.tools", {}, whyButton(topic.name)),
+    more: (topic) => h("div.tools", {}, whyButton(`topic:${topic.name}`)),
     empty: "No topics",
   });
 }
@@ -96,7 +93,7 @@ export function subscription() {
     heading(
       title,
       found && [
-        whyButton(found.pattern),
+        whyButton(`topic:${found.pattern}`),
         found.durable && handOverButton(id, name),
         pauseButton({ subscription: id }, name, found.paused),
       ],
