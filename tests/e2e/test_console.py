@@ -28,6 +28,8 @@ def sites(tmp_path_factory):
         jndi = {"aliases": {"mailqueue": "mail@shop"}, "replications": replications}
         shop = network.router("shop", queues={"mail": {"max-deliveries": 1}}).start()
         depot = network.router("depot", queues={"stock": {}}).dial(shop).start()
+        legacy = {"kind": "queue", "url": depot.amqp_url, "destination": "queue:stock"}
+        bridges["foreign"] = {"legacy": {**legacy, "reconnect": [{"every": "200ms"}]}}
         hq = network.router("hq", queues=queues, topics={"sales.>": {}}, bridges=bridges, jndi=jndi).dial(shop, depot)
         open_management(hq, hosts=["console.test"]).start()
         wait_until(lambda: len(hq.show("links")) == len(depot.show("links")) == 2, "the triangle is closed")
@@ -105,6 +107,12 @@ def test_an_outage_shows_with_its_cause_and_moves_nothing_on_the_map(sites, visi
     expect(console.panel).to_contain_text(re.compile(f"hq has dialled {depot.routing_url} for .*refused", re.I))
     assert console.page.locator(".site").evaluate_all(places) == before
 
+    wait_until(lambda: any(bridge["state"] == "degraded" for bridge in hq.show("bridges")), "the bridge fails")
+    console.press(".")
+    console.page.get_by_role("link", name="Bridge legacy on hq is degraded").click()
+    expect(console.panel).to_contain_text(re.compile("^legacy.*degraded"))
+    console.page.go_back()
+
     console.page.get_by_role("link", name="hq holds 2 messages for depot").click()
     console.row("stock@depot").click()
     console.page.get_by_role("link", name="Why?").click()
@@ -127,7 +135,7 @@ def test_a_dead_letter_on_another_router_is_replayed(network, sites, visit):
 
     console = visit(sites.hq.host, "dead-letters?router=shop")
     console.row("second").click()
-    expect(console.panel).to_contain_text(re.compile("Reason.*reject.*Was for.*mail.*On routershop"))
+    expect(console.panel).to_contain_text(re.compile("Reason.*reject.*Was for.*mail.*Originshop"))
     console.button("Replay…").click()
     expect(console.dialog).to_contain_text("Replay 1 message of dlq on shop?")
     console.confirm("Replay")

@@ -33,6 +33,7 @@ const FINAL_STATUSES = [400, 401, 403, 501];
  * @property {Feed<any>} feed
  * @property {(signal: AbortSignal) => Promise<unknown>} ask
  * @property {number} periodMs
+ * @property {boolean} isOptional
  * @property {number} due
  * @property {AbortController} [running]
  */
@@ -45,17 +46,20 @@ let former = new Map();
 /**
  * @template {keyof Answers} M
  * @param {M} method
- * @param {{ request?: object, router?: string, periodMs?: number }} [options]
+ * @param {{ request?: object, router?: string, periodMs?: number, isOptional?: boolean }} [options]
+ *   The failure of an optional feed gets no banner.
  * @returns {Feed<Answers[M]>}
  */
-export function watch(method, { request = {}, router = chosenRouter(), periodMs = PERIOD_MS } = {}) {
-  const key = JSON.stringify([router, method, request]);
+export function watch(method, options = {}) {
+  const { request = {}, router = chosenRouter(), periodMs = PERIOD_MS, isOptional = false } = options;
+  const key = JSON.stringify([router, method, request, periodMs]);
   /** @type {Entry} */
   const entry = entries.get(key) ??
     former.get(key) ?? {
       feed: { router, at: 0, isLate: false, refresh: () => hasten([entry]) },
       ask: (signal) => call(router, method, request, signal),
       periodMs,
+      isOptional,
       due: 0,
     };
   entries.set(key, entry);
@@ -136,7 +140,7 @@ export function isFinal(failure) {
   return failure !== undefined && FINAL_STATUSES.includes(failure.status);
 }
 
-/** The feeds that this drawing has watched so far. */
+/** The feeds that this drawing has watched so far, but for the optional ones. */
 export function watched() {
-  return [...entries.values()].map((entry) => entry.feed);
+  return [...entries.values()].filter((entry) => !entry.isOptional).map((entry) => entry.feed);
 }

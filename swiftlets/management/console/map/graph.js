@@ -1,6 +1,6 @@
 // Turns the routers' own reports into one picture of the network.
 
-/** @import { Connector, Router, Status, SurveyedRouter } from "../core/model.js" */
+/** @import { Backlog, Connector, Router, Status, SurveyedRouter } from "../core/model.js" */
 
 import { GAP_MS } from "../core/depths.js";
 import { perSecond, sum } from "../core/format.js";
@@ -26,6 +26,15 @@ import { perSecond, sum } from "../core/format.js";
  * @typedef {{ from: Status, to: string, connector: Connector }} Outage
  * @typedef {{ sites: Site[], edges: Edge[], outages: Outage[] }} Graph
  */
+
+/** A younger backlog is just messages on their way. */
+const STUCK_MS = 5000;
+
+/** @param {Backlog} backlog */
+export const isStuck = ({ oldestAgeMs = 0 }) => oldestAgeMs >= STUCK_MS;
+
+/** @param {Status | undefined} status */
+export const stuckAt = (status) => sum(status?.backlogs.filter(isStuck) ?? [], (backlog) => backlog.messages);
 
 /** The links that this page has seen, so that one that breaks stays on the map. @type {Map<string, [string, string]>} */
 const seen = new Map();

@@ -7,6 +7,7 @@ import { h } from "../core/dom.js";
 import { brief, rate, size } from "../core/format.js";
 import { adjust } from "../core/place.js";
 import { derive, measure, remember } from "../core/screen.js";
+import { stuckAt } from "./graph.js";
 import { apart, hasRoom, layOut } from "./layout.js";
 import { shapeOf } from "./shape.js";
 
@@ -104,8 +105,8 @@ export const stateOf = ({ state }) => (state === "dialled" ? "never reached" : s
 
 /** @type {(site: Site, point: Point, isChosen: boolean, isDense: boolean) => ReturnType<typeof h>} */
 function node(site, point, isChosen, isDense) {
-  const { status, holds, awaited } = site;
-  const waiting = status ? holds : awaited;
+  const { status, awaited } = site;
+  const waiting = status ? stuckAt(status) : awaited;
   const backlog = `${brief(waiting)} ${status ? "to forward" : "waiting for it"}`;
   const rates = `${rate(site.inRate) || "–"} in · ${rate(site.outRate) || "–"} out /s`;
   const props = {

@@ -30,13 +30,16 @@ const COLUMNS = [
   numberColumn("Acknowledged", (bridge) => bridge.lastAcknowledgedMs, ago),
 ];
 
+/** @param {Bridge} bridge */
+export const bridgeKey = ({ name, mode, other }) => `${name} ${mode} ${other}`;
+
 export function bridges() {
   return list({
     title: "Bridges",
     feed: watch("ListBridges"),
     rows: (answer) => answer.bridges,
     columns: COLUMNS,
-    key: (bridge) => `${bridge.name} ${bridge.mode} ${bridge.other}`,
+    key: bridgeKey,
     more: (bridge) => [
       facts([
         ["This side", bridge.local],

@@ -3,7 +3,7 @@
 /** @import { Content } from "../core/dom.js" */
 /** @import { Status } from "../core/model.js" */
 
-import { sum } from "../core/format.js";
+import { stuckAt } from "../map/graph.js";
 import { bridges } from "./bridges.js";
 import { connections, consumers } from "./clients.js";
 import { deadLetters } from "./dead-letters.js";
@@ -58,13 +58,7 @@ export const MENU = [
   [
     "Forwarding",
     [
-      {
-        id: "outboxes",
-        title: "Outboxes",
-        key: "o",
-        draw: outboxes,
-        tally: (status) => sum(status.backlogs, (backlog) => backlog.messages),
-      },
+      { id: "outboxes", title: "Outboxes", key: "o", draw: outboxes, tally: stuckAt },
       { id: "parked", title: "Parked", key: "p", draw: parked },
       { id: "bridges", title: "Bridges", key: "b", draw: bridges },
     ],

@@ -34,6 +34,7 @@ const FILES: &[(&str, &str)] = embed![
     "styles/shell.css",
     "styles/table.css",
     "styles/theme.css",
+    "views/attention.js",
     "views/bridges.js",
     "views/changes.js",
     "views/clients.js",
