@@ -5,6 +5,7 @@ import http.client
 import http.server
 import json
 import os
+import re
 import shutil
 import threading
 
@@ -16,12 +17,16 @@ from .waiting import PATIENCE
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
+    # Chromium's own toolbars are web pages, which cost more than the console.
+    "--disable-features=InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxAimPopup,WebUIOmniboxPopup,WebUIReloadButton",
     "--disable-gpu",
     "--disable-quic",
     "--disable-sync",
     "--no-first-run",
     "--no-proxy-server",
 ]
+# Chromium reports each refused call, and a header that it heeds only over TLS or on loopback.
+HARMLESS = re.compile("Failed to load resource|Cross-Origin-Opener-Policy header has been ignored")
 
 
 @contextlib.contextmanager
@@ -35,16 +40,16 @@ def chromium(*flags):
 
 
 class Console:
-    """Each one ends by checking that nothing has left its origin, broken its policy or thrown."""
+    """One tab. Opening it takes longer than most tests do, so they share it."""
 
-    def __init__(self, context, host):
-        self.origin = f"http://{host}:{MANAGEMENT_PORT}"
+    def __init__(self, context):
+        self.origin = None
         self.page = context.new_page()
         self.page.set_default_timeout(PATIENCE * 1000)
-        self.requests, self.faults = [], []
-        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.faults = []
+        self.page.on("request", lambda request: self._note(request.url))
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
-        self.page.on("console", lambda line: "Failed to load resource" in line.text or self.faults.append(line.text))
+        self.page.on("console", lambda line: HARMLESS.search(line.text) or self.faults.append(line.text))
         self.rows = self.page.locator(".row")
         self.cursor = self.page.locator("#cursor")
         self.panel = self.page.locator(".panel")
@@ -52,9 +57,21 @@ class Console:
         self.dialog = self.page.get_by_role("dialog")
         self.toast = self.page.get_by_role("status")
 
+    def _note(self, url):
+        if not url.startswith(f"{self.origin}/"):
+            self.faults.append(f"it has asked for {url}")
+
     def check(self):
-        assert [url for url in self.requests if not url.startswith(f"{self.origin}/")] == []
-        assert self.faults == []
+        """Nothing has left the page's origin, broken its policy or thrown."""
+        faults, self.faults = self.faults, []
+        assert faults == []
+
+    def load(self, host, place):
+        """Starts afresh, unlike `open`."""
+        self.page.goto("about:blank")
+        self.origin = f"http://{host}:{MANAGEMENT_PORT}"
+        self.open(place)
+        return self
 
     def open(self, place):
         self.page.goto(f"{self.origin}/#/{place}")
