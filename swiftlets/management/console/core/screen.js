@@ -24,7 +24,9 @@ export function redraw() {
  * @param {string} selector
  */
 export function focus(selector) {
-  queueMicrotask(() => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus());
+  queueMicrotask(() => {
+    /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus({ preventScroll: true });
+  });
 }
 
 /** @type {Map<string, unknown>} */

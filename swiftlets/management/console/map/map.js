@@ -32,7 +32,7 @@ export function map({ sites, edges }, chosen) {
   const shape = derive("shape", [JSON.stringify([ids, links])], () => shapeOf(ids.length, links));
   const isDense = sites.length > MOST_CARDS || !hasRoom(shape, frame, CARD);
   const box = isDense ? CHIP : CARD;
-  const width = Math.max(frame.width, 2 * CARD.width);
+  const width = Math.max(frame.width, 3 * CHIP.width);
   const height = Math.max(frame.height, (LEAST_ROOM * sites.length * CHIP.width * CHIP.height) / width);
   const points = derive("layout", [shape, width, height, box], () =>
     layOut(shape, links, { width, height }, box),

@@ -80,7 +80,14 @@ export function handOverButton(subscription, name) {
   return button("Hand over…", () =>
     ask({
       title: `Hand over all messages of ${name} on ${router}?`,
-      text: "For a subscriber that has moved: they go to its subscription of the same name on another router.",
+      text: [
+        h(
+          "p",
+          {},
+          "For a subscriber that has moved: they go to its subscription of the same name on another router.",
+        ),
+        h("p", {}, "If that router has no such subscription, they become dead letters there."),
+      ],
       field: { label: "Router", placeholder: "" },
       act: { verb: "Hand over", run },
     }),
