@@ -17,9 +17,11 @@ const MOST_CARDS = 14;
 const CARD = { width: 216, height: 116 };
 const CHIP = { width: 104, height: 40 };
 /** How far apart two cards must be to have a label between them. */
-const LABELLED = { width: 260, height: 130 };
+const LABELLED = { width: 250, height: 130 };
 /** The map scrolls rather than give a router less than so many times its own room. */
 const LEAST_ROOM = 2;
+/** The survey itself crosses the links, and must not make an idle one look busy. */
+const BUSY_BYTES_PER_SECOND = 1024;
 
 /**
  * @param {Graph} graph
@@ -77,7 +79,7 @@ function line(edge, from, to, isNear) {
     `g.edge.${edge.state}`,
     { key: edge.id, class: isNear && "near", "data-ends": edge.id },
     h("path", { d }),
-    forth + back > 0 && h("path.flow", { d }),
+    Math.max(forth, back) >= BUSY_BYTES_PER_SECOND && h("path.flow", { d }),
   );
 }
 

@@ -8,8 +8,9 @@
 
 const ROUNDS = 60;
 const TRIES = 4;
-/** A thin shape that is more links long than this would not fit across the map. */
-const LONGEST_STRAIGHT = 3.5;
+/** A thin shape that is more links long than this would leave no room for their labels. */
+const LONGEST_STRAIGHT = 1.5;
+const LONGEST_ARCH = 3.5;
 
 /**
  * @param {number} count
@@ -97,13 +98,13 @@ function level(points) {
 }
 
 /**
- * Makes a horseshoe of a long chain.
+ * Makes an arch of a short chain, and a horseshoe of a long one.
  * @param {Point[]} points
  */
 function bendIfThin(points) {
   const length = extent(points, "x").length;
   if (length < LONGEST_STRAIGHT || length < 4 * extent(points, "y").length) return points;
-  const radius = length / (1.6 * Math.PI);
+  const radius = length / (length < LONGEST_ARCH ? Math.PI : 1.6 * Math.PI);
   return points.map(({ x, y }) => ({
     x: (radius - y) * Math.sin(x / radius),
     y: (y - radius) * Math.cos(x / radius),
