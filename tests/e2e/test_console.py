@@ -55,7 +55,7 @@ def visit(network, browser, tab):
         """With options, it gets a browser context of its own."""
         console = Console(network.enter_context(browser.new_context(**options))) if options else tab
         network.callback(console.check)
-        return console.load(host, place)
+        return console.visit(host, place)
 
     return visit
 
@@ -122,6 +122,7 @@ def test_an_outage_shows_with_its_cause_and_moves_nothing_on_the_map(sites, visi
     console.row("stock@depot").click()
     console.page.get_by_role("link", name="Why?").click()
     expect(console.page.locator(".way .bad").first).to_contain_text(re.compile("^hq.*2 messages wait"))
+    expect(console.page.locator(".way")).to_contain_text("link down")
     console.open("queues?router=depot")
     expect(console.banners).to_contain_text("depot")
     depot.start()
@@ -153,6 +154,8 @@ def test_the_keyboard_does_it_all_and_a_refresh_disturbs_nothing(sites, visit):
     hq = sites.hq
     hq.send("keys", ["one", "two", "three"])
     console = visit(hq.host, "network")
+    # The plot is to begin with these three.
+    console.page.reload()
     expect(console.tile("Routers up")).to_be_visible()
     console.press("g", "q", "/", "k", "e")
     expect(console.rows).to_have_count(2)
@@ -314,7 +317,7 @@ def test_logins_and_grants_hold_and_the_page_says_what_is_missing(network, visit
 def test_a_hidden_tab_asks_nothing(network, browser, sites):
     console = Console(network.enter_context(browser.new_context()))
     console.page.clock.install()
-    console.load(sites.hq.host, "queues")
+    console.visit(sites.hq.host, "queues")
     expect(console.row("orders")).to_have_count(1)
     # A headless browser hides no tab by itself.
     hide = """(value) => {

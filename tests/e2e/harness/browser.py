@@ -66,10 +66,12 @@ class Console:
         faults, self.faults = self.faults, []
         assert faults == []
 
-    def load(self, host, place):
-        """Starts afresh, unlike `open`."""
-        self.page.goto("about:blank")
-        self.origin = f"http://{host}:{MANAGEMENT_PORT}"
+    def visit(self, host, place):
+        """Under the same host, the page stays loaded."""
+        origin = f"http://{host}:{MANAGEMENT_PORT}"
+        if origin != self.origin:
+            self.page.goto("about:blank")
+            self.origin = origin
         self.open(place)
         return self
 
