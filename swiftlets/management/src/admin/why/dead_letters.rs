@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use apus_kernel::services::dead_letter::{DESTINATION, REASON};
+use apus_kernel::services::dead_letter::{DESTINATION, REASON, SUBSCRIBERS};
 use apus_kernel::services::{Backlogs, Delivery, Principal, Selection, Source};
 use apus_message::{Address, Kind, QueueName, Selector, TopicPattern, Value};
 use tokio::time::timeout;
@@ -33,16 +33,19 @@ impl Account<'_> {
         }
     }
 
-    /// A selector for the address's dead letters. For a pattern it takes more than those.
+    /// A selector for the address's dead letters. For a pattern it may take other topics' too.
     fn selector(&self, address: &Address) -> String {
-        match (address.name.split_once(['*', '>']), address.kind, &address.router) {
+        let name = match (address.name.split_once(['*', '>']), address.kind, &address.router) {
             (Some((head, _)), ..) => format!("{DESTINATION} LIKE {}", literal(&format!("{head}%"))),
             (None, Some(Kind::Queue), None) => {
                 let routed = format!("{}@{}", address.name, self.here);
                 format!("{DESTINATION} IN ({}, {})", literal(&address.name), literal(&routed))
             }
             _ => format!("{DESTINATION} = {}", literal(&address.without_kind())),
-        }
+        };
+        // A queue and a topic may share a name, and only a publication says who has missed it.
+        let subscribers = if address.kind == Some(Kind::Topic) { "IS NOT NULL" } else { "IS NULL" };
+        format!("{name} AND {SUBSCRIBERS} {subscribers}")
     }
 
     async fn search(&mut self, address: &Address, queue: QueueName) {
