@@ -23,7 +23,7 @@ impl Account<'_> {
         let own_dead_letters = backlog.as_ref().and_then(|backlog| backlog.holdups.dead_letter_queue.clone());
         match (declared.and_then(|queue| queue.moved_to), backlog) {
             (Some(home), backlog) => self.relocated(name, &home, backlog),
-            (None, Some(backlog)) => self.judge(&backlog, bridge_consumes),
+            (None, Some(backlog)) => self.judge(name, &backlog, bridge_consumes),
             (None, None) => self.unused(name),
         }
         own_dead_letters
@@ -37,7 +37,7 @@ impl Account<'_> {
         Some(Backlog { label: format!("queue `{name}`"), argument, depth, holdups, consumers })
     }
 
-    fn judge(&mut self, backlog: &Backlog, bridge_consumes: bool) {
+    fn judge(&mut self, name: &QueueName, backlog: &Backlog, bridge_consumes: bool) {
         let Backlog { label, depth, holdups, .. } = backlog;
         let (queue, holds, mut findings) = (words::capital(label), backlog.holds(), Vec::new());
         if let Some(limit) = &holdups.limit {
@@ -50,7 +50,16 @@ impl Account<'_> {
             findings.push(backlog.whole(obstacle("target-full", text).advice(advice)));
         }
         findings.extend(self.obstacles(backlog));
-        if depth.consumers == 0 && !bridge_consumes {
+        if depth.consumers == 0 && name.as_str() == QueueName::DEAD_LETTER {
+            let text = format!("{queue} keeps dead letters until they are replayed or purged. It {holds}.");
+            let dlq = &backlog.argument;
+            let advice =
+                format!("`apus peek {dlq}` gives the reasons, and `apus replay {dlq}` sends them again.");
+            findings.push(backlog.whole(match depth.messages {
+                0 => note("ok", text),
+                _ => obstacle("dead-letters", text).advice(advice),
+            }));
+        } else if depth.consumers == 0 && !bridge_consumes {
             let traffic = match (depth.messages, depth.enqueued) {
                 (0, 0) => format!("Nothing has been sent to it since `{}` started.", self.here),
                 _ => self.progress(depth),
@@ -134,12 +143,16 @@ impl Account<'_> {
             self.add(note("alias", format!("`{}` is an alias for `{name}`.", given.name)));
         }
         let what = if *kind == "topic" { "topic" } else { "queue" };
-        let advice = format!(
-            "{}If the name is right, make it: `apus create {what} {} {}`.",
-            self.similar(name),
-            argument(name),
-            self.router_option()
-        );
+        let advice = if QueueName::is_reserved(name) {
+            "Only the router gives such names. A temporary destination ends with its connection.".to_string()
+        } else {
+            format!(
+                "{}If the name is right, make it: `apus create {what} {} {}`.",
+                self.similar(name),
+                argument(name),
+                self.router_option()
+            )
+        };
         let text = format!("Router `{router}` has no {kind} `{name}`. {fate}");
         self.add(obstacle(&format!("no-such-{what}"), text).advice(advice));
     }
