@@ -8,7 +8,7 @@ use apus_proto::admin::{Hop, PingRequest, PingResponse};
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
 
-use super::why::link_story;
+use super::why::{first_contact, link_story};
 use super::{Answer, Call, Method, Needs};
 
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -44,6 +44,9 @@ async fn hop(call: &Call, router: &RouterName, is_first: bool) -> Hop {
     let (trail, sent) = (call.service::<dyn Routes>().trail(router), Instant::now());
     let answer = match (trail.path.is_empty(), trail.last_path.is_empty()) {
         (true, _) if trail.barrier.is_some() => Err("a filter here turns its route down".into()),
+        (true, true) if is_first => {
+            Err(format!("It has never been seen.{}", first_contact(&call.context, router)))
+        }
         (true, true) => Err("it has never been seen".into()),
         (true, false) if is_first => Err(link_story(&call.context, router).text),
         (true, false) => Err("there is no path to it".into()),

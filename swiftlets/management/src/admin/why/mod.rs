@@ -19,7 +19,7 @@ mod words;
 use apus_kernel::services::Right;
 
 use super::{Method, Needs};
-pub(super) use outage::link_story;
+pub(super) use outage::{first_contact, link_story};
 
 pub(super) fn methods() -> Vec<Method> {
     vec![Method::unary(Needs::EachDestination(Right::Monitor), journey::why)]

@@ -49,7 +49,7 @@ fn turned_down(attempt: Option<&LinkFailure>, now: Timestamp) -> String {
 }
 
 /// What may explain that a router has never been seen. Each sentence has a blank before it.
-pub(super) fn first_contact(context: &Context, router: &RouterName) -> String {
+pub(in crate::admin) fn first_contact(context: &Context, router: &RouterName) -> String {
     let routes = context.service::<dyn Routes>();
     let (connectors, is_certain) = suspects(&*routes, router);
     turned_down(routes.trail(router).outage.attempt.as_ref(), context.now())
