@@ -18,6 +18,9 @@ tests:
 
       - { series: 'apus_connector_up{instance="ill"}', values: 0x30 }
       - { series: 'apus_connector_up{instance="well"}', values: 1x25 0x4 }
+      - { series: 'apus_router_reachable{instance="ill", router="shop1"}', values: 0x30 }
+      - { series: 'apus_router_reachable{instance="ill", router="shop2"}', values: 0x30 }
+      - { series: 'apus_router_reachable{instance="well", router="shop2"}', values: 1x30 }
       - { series: 'apus_link_clock_skew_seconds{instance="ill"}', values: -6x30 }
       - { series: 'apus_link_clock_skew_seconds{instance="well"}', values: 1x30 }
       # One lane has never moved, one has stopped, and one works off an old backlog.
@@ -63,6 +66,7 @@ tests:
           - { labels: '{instance="ill", alertname="ApusDiskLow"}', value: 1 }
           - { labels: '{instance="ill", alertname="ApusCertificateEnds"}', value: 1 }
           - { labels: '{instance="ill", alertname="ApusLinkDown"}', value: 1 }
+          - { labels: '{alertname="ApusRouterAway"}', value: 1 }
           - { labels: '{instance="ill", alertname="ApusLaneStuck"}', value: 2 }
           - { labels: '{instance="ill", alertname="ApusClockSkew"}', value: 1 }
           - { labels: '{instance="ill", alertname="ApusQueueStuck"}', value: 1 }

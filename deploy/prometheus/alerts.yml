@@ -1,5 +1,6 @@
 # A backlog alone is no fault: the alerts on queues, lanes and bridges fire when an old message waits and none moves.
-# For sites that are offline by plan, exclude them from ApusDown and ApusLinkDown, and raise ApusLaneStuck's 900 s.
+# For sites that are offline by plan, exclude them from ApusDown, ApusLinkDown and ApusRouterAway, and raise
+# ApusLaneStuck's 900 s.
 groups:
   - name: apus-routers
     rules:
@@ -41,6 +42,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot dial {{ $labels.connector }}"
           description: "`apus show connectors` gives the error."
+      # Only the side that dials has a connector, and Prometheus may not reach a spoke that is behind NAT.
+      - alert: ApusRouterAway
+        expr: max by (job, router) (apus_router_reachable) == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "No router has a path to {{ $labels.router }}"
+          description: "`apus ping` shows how far the way is open. If it is gone for good, use `apus forget`."
       - alert: ApusLaneStuck
         expr: |
           apus_lane_oldest_message_age_seconds > 900
