@@ -97,7 +97,8 @@ fn anchors_and_merge_keys_share_settings() {
 fn without_a_file_the_router_has_the_usual_ports_and_creates_destinations() {
     let expected =
         "{ router: router1, data-dir: apus-data, auto-create: true, amqp: { listen: 127.0.0.1:5672 },
-        grpc: { listen: 127.0.0.1:4001 }, routing: { listen: 127.0.0.1:4100 } }";
+        grpc: { listen: 127.0.0.1:4001 }, routing: { listen: 127.0.0.1:4100 },
+        management: { listen: 127.0.0.1:8161 } }";
     assert_eq!(Config::standalone(Path::new("/etc/apus")).to_yaml(), effective(expected));
 }
 

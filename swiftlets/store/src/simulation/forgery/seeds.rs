@@ -13,8 +13,14 @@ const SHELVES: [u64; 3] = [41, 65, 64];
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let harm = |frame, offset, kind| vec![Harm { frame, offset, kind: Some(kind) }];
+    let script = |filler, writes, harms| {
+        let steps = history(filler).into_iter().take(writes).map(|write| Step { write: Some(write) });
+        Script { steps: steps.collect(), harms }.encode_to_vec()
+    };
     let mut seeds = Vec::new();
     for filler in [0, 15_000] {
+        // A router may stop after any write.
+        seeds.extend((1..=history(filler).len()).step_by(2).map(|writes| script(filler, writes, Vec::new())));
         for harms in [
             Vec::new(),
             harm(1, 40, Kind::Flip(1)),
@@ -24,8 +30,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
             harm(4, 50, Kind::Truncate(true)),
             harm(0, 0, Kind::Remove(true)),
         ] {
-            let steps = history(filler).into_iter().map(|write| Step { write: Some(write) }).collect();
-            seeds.push(Script { steps, harms }.encode_to_vec());
+            seeds.push(script(filler, usize::MAX, harms));
         }
     }
     seeds
