@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 from apus.admin.v1 import admin_pb2, admin_pb2_grpc
+from apus.client.v1.message_pb2 import Message as Sent
 from proton import Message, symbol
 
 from harness.backlogs import bodies, change, peek, send, subscribe, subscription, texts
@@ -27,7 +28,7 @@ def test_a_purge_takes_what_is_selected_and_counts_it(network, hq):
     send(hq, "orders", bodies(4, "red"), colour="red")
     send(hq, "orders", bodies(4, "blue"), colour="blue")
     native = Native(network, hq)
-    native.send("orders", api.Message(text="later", delivery_time_ms=TOMORROW_MS), api.Message(text="first", priority=9))
+    native.send("orders", Sent(text="later", delivery_time_ms=TOMORROW_MS), Sent(text="first", priority=9))
     assert texts(hq, "orders") == ["first", *bodies(4, "red"), *bodies(4, "blue"), "later"]
 
     assert change(hq, "purge", "orders", "--selector", "colour = 'blue'", "--limit", 3)["messages"] == 3
@@ -50,6 +51,8 @@ def test_wrong_calls_say_what_is_wrong(hq):
         (["purge"], 2, "QUEUE"),
         (["purge", "topic:sales.eu"], 2, "--subscription"),
         (["move", "orders"], 2, "--to"),
+        (["purge", "orders", "--selector", " "], 2, "the selector is empty"),
+        (["purge", "orders@hq", "--router", "shop"], 1, "--router names `shop`"),
         (["purge", "order"], 1, "has no queue `order`"),
         (["purge", "orders", "--selector", "colour ="], 1, "selector"),
         (["purge", "--subscription", "nobody"], 1, 'no subscription "nobody"'),
@@ -124,7 +127,7 @@ def test_a_crash_in_the_middle_of_a_move_leaves_each_message_in_one_place(networ
 
 def test_a_target_that_is_full_or_has_no_taker_stops_a_move(network, hq):
     send(hq, "orders", bodies(5))
-    Native(network, hq).send("orders", api.Message(text="later", delivery_time_ms=TOMORROW_MS))
+    Native(network, hq).send("orders", Sent(text="later", delivery_time_ms=TOMORROW_MS))
     moved = change(hq, "move", "orders", "--to", "small", status=1)
     assert (moved["messages"], moved["stopped"]) == (3, True)
     assert "`small` is full" in moved["reasons"][-1]
@@ -148,7 +151,7 @@ def test_a_move_ends_although_its_source_is_fed(network, hq):
     def produce():
         batches = 0
         while not enough.is_set():
-            native.send("topic:sales.eu", *[api.Message(text="more")] * 20)
+            native.send("topic:sales.eu", *[Sent(text="more")] * 20)
             batches += 1
         return 20 * batches
 
@@ -209,7 +212,9 @@ def test_each_operation_takes_the_grants_for_its_source_and_its_target(network):
     ]:
         assert f'user "{user}" has no {lacking}' in apus(hq, *arguments, user=user).stderr
     assert show(hq, "topics", user="mover") == []
-    request = admin_pb2.PurgeMessagesRequest(selection={"subscription": show(hq, "subscriptions", user="root")[0]["id"]})
+    request = admin_pb2.PurgeMessagesRequest(
+        selection={"subscription": show(hq, "subscriptions", user="root")[0]["id"]}
+    )
     with pytest.raises(grpc.RpcError, match="`administer` grant for `topic:sales`"):
         admin_pb2_grpc.AdminStub(Native(network, hq).channel).PurgeMessages(
             request, metadata=[("authorization", basic("mover"))], timeout=PATIENCE

@@ -6,7 +6,7 @@ import time
 from proton.reactor import Copy, Selector
 
 from harness.backlogs import bodies, send, subscribe, subscription
-from harness.native import Native, api
+from harness.native import Native
 from harness.waiting import wait_until
 
 
@@ -52,7 +52,7 @@ def test_the_age_is_that_of_the_oldest_message_left_also_on_disk_and_after_a_cra
     assert (orders["oldest_age_ms"], orders["dequeued"], orders["last_acknowledged_ms"]) == (None, 2100, None)
     native = Native(network, hq)
     native.consumer("orders")
-    in_memory = during(lambda: native.send("orders", api.Message(delivery_mode=api.DELIVERY_MODE_NON_PERSISTENT)))
+    in_memory = during(lambda: native.send("orders", {"delivery_mode": "DELIVERY_MODE_NON_PERSISTENT"}))
     send(hq, "orders", ["stored"])
     assert_oldest_came(lambda: hq.queue("orders"), in_memory)
 

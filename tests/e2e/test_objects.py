@@ -100,6 +100,7 @@ REFUSALS = [
     (["create", "static-route", "hq"], "`hq` is this router"),
     (["create", "alias", "b", "to=a"], "leads round in a cycle"),
     (["create", "bridge", "orders", "to=queue:audit"], "needs its kind"),
+    (["create", "bridge", "queue:orders", "to=queue:audt"], "has no queue `audt`"),
     (["create", "remote-queue", "stock"], "names no router"),
     (["create", "replication", "x", "file=names.properties"], "`file` concerns the files"),
     (["create", "foreign-bridge", "x", "key=hq.key"], "`key` concerns the files"),
@@ -137,6 +138,33 @@ def test_messages_go_only_with_force_whoever_made_their_queue(network):
         assert "discarded 2 messages" in hq.command("delete", "queue", name, "--force").stderr
     assert hq.drops() == {"purged": 6}
     assert (queues(hq.kill().start()), made(hq)) == ({"dlq": 0}, {})
+
+
+def test_a_bridge_keeps_its_target_and_names_one_that_is_missing(hq):
+    hq.command("create", "queue", "audit@hq")
+    hq.command("create", "bridge", "queue:orders", "to=queue:audit")
+    assert "the bridge from `queue:orders` copies to queue `audit`" in refusal(hq, "delete", "queue", "audit")
+    hq.command("delete", "bridge", "queue:orders")
+    hq.command("delete", "queue", "audit@hq")
+
+    hq.config["bridges"] = {"local": [{"source": "queue:orders", "targets": [{"to": "queue:audit"}]}]}
+    assert "has no bridge target `audit`" in refusal(hq.stop().start(), "send", "orders", "tea")
+
+
+def test_a_queue_that_outlives_its_entry_is_not_called_deleted(hq):
+    hq.command("create", "queue", "dlq", "max-messages=5")
+    assert "the queue stays: every router has it" in refusal(hq, "delete", "queue", "dlq", "--force")
+    assert made(hq) == {}
+
+
+def test_an_alias_takes_no_dead_letter_to_another_router(network, hq):
+    shop = network.router("shop").dial(hq).start()
+    shop.wait_for_route(hq)
+    shop.command("create", "queue", "brief", "dead-letter-queue=exit", "dead-letter-expired=true")
+    shop.command("create", "alias", "exit", "to=orders@hq")
+    shop.command("send", "brief", "tea", "--property", "JMSExpiration=1")
+    shop.wait_for_depth("dlq", 1)
+    assert "write `orders@hq` as `dead-letter-queue`" in shop.command("peek", "dlq", "--json").stdout
 
 
 def test_a_topic_takes_its_subscriptions_along(hq):
@@ -204,4 +232,4 @@ def test_a_change_by_the_api_does_not_read_the_file(hq):
     hq.config["queues"]["unfinished"] = {"max-messages": "soon"}
     hq.write_config()
     hq.command("create", "queue", "audit")
-    assert queues(hq).keys() == {"dlq", "orders", "audit"}
+    assert [queue["name"] for queue in hq.show("queues")] == ["audit", "dlq", "orders"]

@@ -12,7 +12,7 @@ import pytest
 from harness.authority import Authority
 from harness.router import binary
 from harness.secured import PASSWORD, apus, logged, output, queues, show
-from harness.waiting import PATIENCE
+from harness.waiting import PATIENCE, wait_until
 
 
 def reload(router, *options, **login):
@@ -123,6 +123,28 @@ def test_the_api_s_bridge_stays_and_a_queue_taken_out_of_the_file_keeps_its_mess
         assert queues(hq).keys() == {"dlq", "orders", "audit", "old"}
         hq.stop().start()
     assert hq.receive("old", 2) == ["one", "two"]
+
+
+def test_what_outlives_its_entry_is_not_opened_to_other_routers_and_keeps_what_expires(network):
+    private = {"global": False, "dead-letter-expired": True}
+    hq = network.router("hq", queues={"kept": private}, topics={"gossip": private, "news": {}}).start()
+    shop = network.router("shop").dial(hq).start()
+    hq.command("receive", "topic:gossip", "--durable", "gossip", "--idle-timeout", "1ms")
+    hq.send("kept", ["private"])
+    del hq.config["queues"]["kept"], hq.config["topics"]["gossip"]
+    reload(hq)
+
+    for number, moment in enumerate(["reloaded", "restarted"], start=1):
+        shop.wait_for_route(hq)
+        hq.command("receive", "topic:news", "--durable", moment, "--selector", f"n = {number}", "--idle-timeout", "1ms")
+        wait_until(
+            lambda n=number: f"n = {n}" in str(shop.show("interest")), "shop has heard of the latest subscription"
+        )
+        assert "gossip" not in [interest["topic"] for interest in shop.show("interest")]
+        assert "not `global`" in shop.command("receive", "kept@hq", "--count", 1, status=1).stderr
+        hq.command("send", "kept", moment, "--property", "JMSExpiration=1")
+        hq.wait_for_depth("dlq", number)
+        hq.stop().start()
 
 
 def test_lower_limits_and_removed_entries_delete_no_message(network):

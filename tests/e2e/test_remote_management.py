@@ -28,7 +28,7 @@ def guarded(network, name, **routers):
 
 def wait_for_routes(router, count):
     def reachable():
-        return sum(other["reachable"] for other in show(router, "routers", user="everywhere"))
+        return sum(other["reachable"] for other in show(router, "routes", user="everywhere"))
 
     wait_until(lambda: reachable() == count, f"{router.name} reaches {count} routers")
 

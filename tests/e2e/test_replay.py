@@ -1,5 +1,7 @@
 """`apus replay` sends each kind of dead letter back to where it was, and nowhere else."""
 
+from apus.client.v1.message_pb2 import Message as Sent
+
 from harness.backlogs import bodies, change, peek, reject, send, subscribe, subscription, texts
 from harness.native import Native, api
 from harness.secured import reload
@@ -19,7 +21,7 @@ def test_a_dead_letter_comes_back_as_it_was_sent_and_is_not_bridged_again(networ
     bridges = {"local": [{"source": "queue:orders", "targets": [{"to": "queue:audit"}]}]}
     hq = network.router("hq", queues={"orders": {"max-deliveries": 2}, "audit": {}}, bridges=bridges).start()
     native = Native(network, hq)
-    native.send("orders", api.Message(message_id="ID:1", text="tea", properties={"size": {"int": 2}}))
+    native.send("orders", Sent(message_id="ID:1", text="tea", properties={"size": {"int": 2}}))
     consumer = native.consumer("orders")
     first, _ = (consumer.take(api.OUTCOME_FAILED) for _ in range(2))
     hq.wait_for_depth("dlq", 1)

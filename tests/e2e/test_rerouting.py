@@ -55,14 +55,19 @@ def test_a_ring_of_five_delivers_100000_messages_once_and_in_order_under_kills_a
         router.start()
     origin.wait_for_route(target)
 
-    met_messages = 0
     for round_, victim in enumerate(chance.sample(ring + links, counts=[2] * 10, k=20)):
-        send_until_under_way(origin, target, 5000 * round_, 4990)
-        met_messages += origin.backlog() > 0
+        send_until_under_way(origin, target, 5000 * round_, 4500)
+        # However slow the sender is, the fault meets messages on a link.
+        for last_hop in links[1:3]:
+            last_hop.freeze()
+        origin.send(f"orders@{target.name}", bodies(5000 * round_ + 4500, 490))
+        assert origin.backlog() > 0
         if victim in links:
             cut(victim)
         else:
             victim.kill()
+        for last_hop in links[1:3]:
+            last_hop.thaw()
         if victim in (origin, target):
             victim.start()
         # The other way round the ring has to do.
@@ -72,8 +77,6 @@ def test_a_ring_of_five_delivers_100000_messages_once_and_in_order_under_kills_a
         elif victim not in (origin, target):
             victim.start()
 
-    print(f"{met_messages} of 20 faults met messages under way")
-    assert met_messages > 0
     assert_all_arrive(target, 100_000, ring)
 
 

@@ -1,8 +1,9 @@
 """W3C trace context passes unchanged over a link, a local bridge, a move and from one protocol to the other."""
 
+from apus.client.v1.message_pb2 import Message as Sent
 from proton import Message, symbol
 
-from harness.native import Native, api
+from harness.native import Native
 from harness.waiting import wait_until
 
 CONTEXT = {
@@ -28,14 +29,17 @@ def test_trace_context_arrives_as_it_was_sent(network):
         sender.send(Message(body=name, durable=True, **carrier))
     native = Native(network, shop)
     properties = {name: {"string": value} for name, value in CONTEXT.items()}
-    native.send("topic:sales", api.Message(text="native", properties=properties))
+    native.send("topic:sales", Sent(text="native", properties=properties))
 
     receiver = network.proton(hq).create_receiver("amqp")
     for name, carrier in [*CARRIERS.items(), ("native", CARRIERS["properties"])]:
         message = receiver.receive()
         annotations = {key: value for key, value in (message.annotations or {}).items() if "trace" in key}
         assert message.body == name
-        assert (message.properties or {}, annotations) == (carrier.get("properties", {}), carrier.get("annotations", {}))
+        assert (message.properties or {}, annotations) == (
+            carrier.get("properties", {}),
+            carrier.get("annotations", {}),
+        )
 
     hq.command("move", "stopover", "--to", "grpc@shop")
     for message in native.receive("grpc", 4):

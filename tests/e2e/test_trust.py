@@ -45,7 +45,7 @@ def ops(router, *arguments):
 
 
 def reachable(router):
-    return sorted(other["name"] for other in show(router, "routers", user="ops") if other["reachable"])
+    return sorted(other["router"] for other in show(router, "routes", user="ops") if other["reachable"])
 
 
 def wait_for_routes(router, *names):

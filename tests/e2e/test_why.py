@@ -143,6 +143,16 @@ def test_dead_letters_are_found_in_a_queue_s_own_dead_letter_queue_and_behind_it
     assert finding(site.hq, "poisoned", "dead-letter-queue-full")["messages"] == 1
 
 
+def test_a_queue_s_dead_letters_are_not_those_of_a_topic_of_its_name(hq):
+    assert finding(hq, "dlq", "ok")["messages"] == 0
+    hq.command("create", "queue", "brief", "dead-letter-expired=true")
+    hq.command("create", "topic", "brief")
+    hq.command("send", "queue:brief", "tea", "--property", "JMSExpiration=1")
+    assert finding(hq, "queue:brief", "dead-letters")["messages"] == 1
+    assert obstacles(why(hq, "topic:brief")) == [("hq", "no-subscriber")]
+    assert "apus replay" in finding(hq, "dlq", "dead-letters")["advice"]
+
+
 def test_a_topic_without_subscribers_says_how_far_it_looked(site):
     finding(site.shop, "topic:news.none", "no-subscriber", words="nor on any router")
     finding(site.shop, "gossip", "no-subscriber", words="not `global`")
@@ -169,7 +179,9 @@ def test_a_slow_subscriber_is_told_from_one_that_keeps_up(site):
 def test_bridges_and_registered_subscriptions_are_followed(site):
     assert causes(why(site.hq, "copied")) == [("hq", "bridged"), ("hq", "no-consumer"), ("hq", "no-consumer")]
     finding(site.shop, "copied@hq", "no-consumer", on=site.hq, words="`copies`")
-    site.hq.command("subscription", "register", "--client-id", "c", "--name", "n", "--topic", "news.tied", "--queue", "tied")
+    site.hq.command(
+        "subscription", "register", "--client-id", "c", "--name", "n", "--topic", "news.tied", "--queue", "tied"
+    )
     finding(site.shop, "topic:news.tied", "no-consumer", on=site.hq, words="`tied`")
 
 

@@ -39,7 +39,7 @@ def states(router):
 def test_a_link_that_is_down_is_found_wherever_it_is_and_whoever_dials(chain):
     shop, hub, hq, _ = chain
     assert ping(shop, "hq") == ([("hub", True), ("hq", True)], "")
-    assert states(shop) == {"hq": "up", "hub": "up"}
+    assert states(shop) == {"shop": "up", "hq": "up", "hub": "up"}
     assert {other["version"] for other in shop.show("routers")} == {version()}
     shop.send("orders@hq", ["through"])
     wait_until(lambda: shop.show("lanes")[0]["last_acknowledged_ms"], "the lane has had a receipt")
@@ -55,7 +55,7 @@ def test_a_link_that_is_down_is_found_wherever_it_is_and_whoever_dials(chain):
     hops, error = ping(shop, "hq", status=1)
     assert hops == [("hub", True), ("hq", False)]
     assert "as far as `hub`" in error
-    assert states(shop) == {"hq": "away", "hub": "up"}
+    assert states(shop) == {"shop": "up", "hq": "away", "hub": "up"}
 
     up_since = shop.show("connectors")[0]["since_ms"]
     hub.kill()
@@ -74,7 +74,7 @@ def test_a_link_that_is_down_is_found_wherever_it_is_and_whoever_dials(chain):
 
 
 def test_a_router_that_does_not_answer_is_a_finding(chain, network):
-    shop, _, hq, proxy = chain
+    shop, _, _, proxy = chain
     proxy.freeze()
     shop.send("orders@hq", ["a"])
 
@@ -82,12 +82,27 @@ def test_a_router_that_does_not_answer_is_a_finding(chain, network):
     assert ("hq", "no-answer") in causes(why(shop, "orders@hq"))
     assert (pinging.wait(), "as far as `hub`" in pinging.log[-1]) == (1, True)
     assert surveying.wait() == 0
-    assert [other["state"] for other in json.loads(surveying.output[0])] == ["unknown", "up"]
+    assert [other["state"] for other in json.loads(surveying.output[0])] == ["up", "unknown", "up"]
     wait_until(lambda: obstacles(why(shop, "orders@hq", "--local")) == [("shop", "no-receipt")], "the lane is late")
 
 
+def test_each_neighbour_of_a_dead_router_names_its_own_link(network):
+    hq, shop, depot = (network.router(name).start() for name in ("hq", "shop", "depot"))
+    for dialler, listener in (hq, shop), (hq, depot), (depot, shop):
+        dialler.command("create", "route", listener.name, f"url={listener.routing_url}")
+    wait_until(lambda: all(len(router.show("links")) == 2 for router in (hq, shop)), "the triangle is closed")
+    depot.kill()
+    for router in hq, shop:
+        finding(router, "stock@depot", "link-down", words="`depot`")
+
+
+def test_ping_gives_the_error_of_a_link_that_has_never_been_up(network):
+    shop = network.router("shop", routing={"static-routes": {"hq": {}}}).dial(network.router("hq")).start()
+    wait_until(lambda: "Connection refused" in shop.command("ping", "hq", "--json", status=1).stdout, "ping says why")
+
+
 def test_each_filter_is_named_on_the_router_that_has_it(chain):
-    shop, hub, hq, _ = chain
+    shop, hub, _, _ = chain
     for router, neighbour, key, rule in [
         (shop, "hub", "accept", {"exclude": ["hq"]}),
         (shop, "hub", "max-hops", 1),
@@ -125,6 +140,6 @@ def test_a_full_disk_is_named_at_both_ends(network):
 
     wait_until(is_refused, "the disk is full")
     shop.send("orders@hq", ["a"])
-    assert finding(shop, "orders@hq", "disk-full")["messages"] == 1
+    assert finding(shop, "orders@hq", "target-disk-full")["messages"] == 1
     finding(shop, "orders@hq", "disk-full", on=hq)
-    assert states(shop) == {"hq": "troubled"}
+    assert states(shop) == {"shop": "up", "hq": "troubled"}

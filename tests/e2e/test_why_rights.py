@@ -38,8 +38,8 @@ def site(tmp_path_factory):
         hq.start()
         for spoke in shop, depot:
             spoke.dial(hq).start()
-        wait_until(lambda: [it["state"] for it in show(shop, "routers", user="ops")] == ["up"], "shop reaches hq")
-        wait_until(lambda: len(show(hq, "routers", user="ops")) == 2, "hq knows both")
+        wait_until(lambda: [it["state"] for it in show(shop, "routers", user="ops")] == ["up"] * 2, "shop reaches hq")
+        wait_until(lambda: len(show(hq, "routes", user="ops")) == 2, "hq knows both")
         yield SimpleNamespace(network=network, hq=hq, shop=shop)
 
 
@@ -88,7 +88,8 @@ def test_nothing_is_shown_that_the_asker_may_not_monitor(site):
 
     for user in "clerk", "local":
         assert causes(why(site.shop, "orders@hq", user=user)) == [("shop", "ok"), ("hq", "no-answer")]
-    assert [(it["state"], it["version"]) for it in show(site.shop, "routers", user="local")] == [("unknown", None)]
+    own, far = show(site.shop, "routers", user="local")
+    assert (own["state"], far["state"], far["version"]) == ("up", "unknown", None)
 
 
 def test_ping_needs_no_grant_from_the_far_router_and_why_says_which_is_missing(site):

@@ -8,7 +8,7 @@ use apus_message::RouterName;
 use apus_proto::admin::{ROUTER_HEADER, admin_server};
 use bytes::{Buf, BufMut, Bytes};
 use futures_util::future::BoxFuture;
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
 use tonic::body::Body;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::server::{Grpc, NamedService};
@@ -52,9 +52,10 @@ async fn answer(method: String, call: Request<Bytes>) -> Result<Response<Respons
         .transpose()
         .map_err(|error| Status::invalid_argument(format!("`{ROUTER_HEADER}`: {error}")))?;
     let caller = services::Caller { principal, listener: "grpc", peer: peer.to_string() };
-    let responses =
-        context.service::<dyn Management>().call(caller, router, &method, call.into_inner()).await?;
-    Ok(Response::new(responses.map_err(Status::from).boxed()))
+    let (management, request) = (context.service::<dyn Management>(), call.into_inner());
+    // The headers go first, so that a client can tell a router that dies at work from a wrong port.
+    let responses = async move { management.call(caller, router, &method, request).await };
+    Ok(Response::new(responses.try_flatten_stream().map_err(Status::from).boxed()))
 }
 
 struct Undecoded;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apus_kernel::services::{
-    Change, Commit, DeadLetter, Position, Queues, Read, Refusal, Sender, StoredMessage,
+    Change, Commit, DeadLetter, Destination, Origin, Position, Queues, Read, Refusal, Sender, StoredMessage,
 };
 use apus_message::{Address, Message, Timestamp};
 
@@ -152,6 +152,16 @@ pub(crate) async fn bury(queue: Arc<Queue>) {
     }
 }
 
+/// Dead letters travel with this router's grants. Whoever named their queue was checked for that name alone.
+fn check_stays_as_named(manager: &Manager, target: &Address) -> Result<(), Refusal> {
+    match manager.resolve(target, Origin::Local)? {
+        Destination::RemoteQueue(name, router) if target.router.as_ref() != Some(&router) => Err(
+            Refusal::NotPermitted(format!("it is an alias; write `{name}@{router}` as `dead-letter-queue`")),
+        ),
+        _ => Ok(()),
+    }
+}
+
 async fn dead_letter(
     manager: &Arc<Manager>,
     queue: &Queue,
@@ -159,6 +169,7 @@ async fn dead_letter(
     doomed: &Doomed,
     message: &Message,
 ) -> Result<(), Refusal> {
+    target.map_or(Ok(()), |target| check_stays_as_named(manager, target))?;
     let destination = message.envelope.topic.as_deref().unwrap_or(queue.label()).into();
     let (reason, origin) = (doomed.reason.clone(), queue.context.router().clone());
     let why = DeadLetter { reason, origin, destination, holder: Some(queue.id) };

@@ -10,7 +10,7 @@ use apus_kernel::services::{
 };
 use apus_kernel::{BoxError, Context, RouterSettings, Settings};
 use apus_message::{PatternMap, QueueName, RouterName};
-use dashmap::DashMap;
+use dashmap::{DashMap, DashSet};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
@@ -56,6 +56,8 @@ pub(crate) struct Manager {
     pub departures: Departures,
     pub ages: Ages,
     pub roster: Roster,
+    /// The temporary queues that the router has made for itself, which operators need not see.
+    pub unlisted: DashSet<String>,
     /// The queues that the configuration has made. Its lock also keeps two callers from making one name.
     pub configured: Mutex<BTreeSet<QueueName>>,
     last_id: AtomicU64,
@@ -77,6 +79,7 @@ impl Manager {
             departures: Departures::default(),
             ages: Ages::default(),
             roster: Roster::default(),
+            unlisted: DashSet::new(),
             this: this.clone(),
             context: context.clone(),
             store,
@@ -139,11 +142,18 @@ impl Manager {
         for queue in self.all() {
             let Role::Named(name) = &queue.role else { continue };
             let (mut policy, is_leaving) = (self.policy_of(name), self.forwards.contains_key(name));
+            let is_unlisted = !is_leaving
+                && configured.contains(name)
+                && !wanted.contains(name)
+                && !self.is_permitted(name);
             policy.global |= is_leaving;
+            // Its own settings have gone with its entry, and the defaults may be laxer than those.
+            if is_unlisted && !settings.router.auto_create {
+                (policy.global, policy.dead_lettering.expired) = (false, true);
+            }
             let global = policy.global;
             queue.locked.lock().state.policy = policy;
-            if !is_leaving && configured.contains(name) && !wanted.contains(name) && !self.is_permitted(name)
-            {
+            if is_unlisted {
                 if self.remove(&queue, true) {
                     configured.remove(name);
                     continue;

@@ -252,7 +252,13 @@ fn bridged_to(
     source: Expansion<'_>,
     rule: BridgeTarget,
 ) -> Result<Option<BridgedTo>, Refusal> {
-    let destination = manager.resolve(&rule.to, Origin::Local);
+    // The sender has named only the source.
+    let destination = manager.resolve(&rule.to, Origin::Local).map_err(|refusal| match refusal {
+        Refusal::UnknownDestination { router, name, .. } => {
+            Refusal::UnknownDestination { router, kind: "bridge target", name }
+        }
+        other => other,
+    });
     let mut denial = destination.iter().find_map(|destination| check_send(sender, destination).err());
     // All topics share the lane from another router, whose sender has long been confirmed.
     let must_not_wait =

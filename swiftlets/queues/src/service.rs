@@ -149,6 +149,12 @@ impl Queues for Manager {
         Arc::new(self.guard(principal.clone()))
     }
 
+    fn create_temporary(&self, kind: Kind) -> Result<Box<dyn TemporaryDestination>, Refusal> {
+        let temporary = self.make_temporary(kind)?;
+        self.unlisted.insert(temporary.address().name.clone());
+        Ok(temporary)
+    }
+
     fn moving_transaction(&self) -> Box<dyn Transaction> {
         Box::new(LocalTransaction::new(self.guard(Principal::default()), Errand::Move, None))
     }
@@ -175,7 +181,7 @@ impl Queues for Manager {
 
     fn status(&self) -> Vec<QueueStatus> {
         let status_of = |queue: Arc<Queue>| {
-            let name = queue.name()?.clone();
+            let name = queue.name().filter(|name| !self.unlisted.contains(name.as_str()))?.clone();
             let full = queue.locked.lock().state.is_full();
             let moved_to = self.moved_to(name.as_str());
             Some(QueueStatus { name, depth: queue.depth(), full, moved_to })

@@ -19,7 +19,6 @@ use crate::registered::{self, Registered};
 use crate::registry::{Registry, Subscription};
 use crate::settings::Entries;
 
-#[derive(Default)]
 struct State {
     entries: Entries,
     subscriptions: Registry,
@@ -61,7 +60,12 @@ fn check_name(client_id: &str, name: &str) -> Result<(), Refusal> {
 impl TopicManager {
     pub fn recover(context: &Context, settings: &Settings) -> Result<Arc<Self>, BoxError> {
         let (queues, store) = (context.service::<dyn Queues>(), context.service::<dyn Store>());
-        let mut state = State { registered: Registered::recover(&*store)?, ..State::default() };
+        let mut state = State {
+            entries: Entries::new(settings),
+            registered: Registered::recover(&*store)?,
+            subscriptions: Default::default(),
+            temporary: Default::default(),
+        };
         for (definition, queue) in queues.subscriptions() {
             let (name, interest, owner) = definition::decode(definition, &*context.service::<dyn Access>())?;
             state.subscriptions.insert(queue, Some(name.clone()), name.client_id, interest, owner);
@@ -97,7 +101,8 @@ impl TopicManager {
 
     fn announce(&self, state: &State, queue: QueueId) {
         let (id, subscription) = (format!("topics/{}", queue.0), state.subscriptions.by_queue.get(&queue));
-        match subscription.filter(|subscription| state.entries.is_global(&subscription.interest.pattern)) {
+        let is_heard_of = |pattern| state.entries.is_global(pattern) && !state.entries.is_left_over(pattern);
+        match subscription.filter(|subscription| is_heard_of(&subscription.interest.pattern)) {
             Some(Subscription { name, interest, .. }) => self.context.bus().publish(InterestChanged {
                 id,
                 pattern: interest.pattern.clone(),

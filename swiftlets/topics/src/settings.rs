@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
 use apus_kernel::services::{DeadLettering, LOOKUP_TOPIC, Limits, SlowSubscriber, SubscriptionRules};
-use apus_kernel::{Settings, Size};
+use apus_kernel::{RouterSettings, Settings, Size};
 use apus_message::{Address, PatternMap, QueueName, TopicPattern};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,10 +55,9 @@ pub struct TopicSettings {
 }
 
 /// The entries, arranged for look-up.
-#[derive(Default)]
 pub(crate) struct Entries {
     pub map: PatternMap<TopicSettings>,
-    global: bool,
+    router: RouterSettings,
 }
 
 impl Entries {
@@ -70,7 +69,7 @@ impl Entries {
             ..TopicSettings::default()
         };
         map.insert(&LOOKUP_TOPIC.parse().expect("it is a valid name"), lookups);
-        Self { map, global: settings.router.global }
+        Self { map, router: settings.router.clone() }
     }
 
     /// From the most specific entry that has the key, among those that match all that `pattern` does.
@@ -83,8 +82,17 @@ impl Entries {
         let has_global_part =
             || self.map.iter().any(|(entry, topic)| topic.global == Some(true) && entry.overlaps(pattern));
         !QueueName::is_reserved(pattern.as_str())
-            && (self.inherited(pattern, |topic| topic.global).unwrap_or(self.global)
+            && (self.inherited(pattern, |topic| topic.global).unwrap_or(self.router.global)
                 || (pattern.has_wildcard() && has_global_part()))
+    }
+
+    /// Whether a subscription has outlived its entry. The defaults may be laxer than that was, so other
+    /// routers do not hear of it, and what expires in it is kept.
+    pub fn is_left_over(&self, pattern: &TopicPattern) -> bool {
+        !(self.router.auto_create
+            || self.router.is_ad_hoc_topic(pattern.as_str())
+            || QueueName::is_reserved(pattern.as_str())
+            || self.map.overlaps(pattern))
     }
 
     pub fn rules(&self, pattern: &TopicPattern) -> SubscriptionRules {
@@ -97,7 +105,8 @@ impl Entries {
             dead_lettering: DeadLettering::new(
                 self.inherited(pattern, |topic| topic.max_deliveries),
                 self.inherited(pattern, |topic| topic.dead_letter_queue.clone()),
-                self.inherited(pattern, |topic| topic.dead_letter_expired),
+                self.inherited(pattern, |topic| topic.dead_letter_expired)
+                    .or(Some(self.is_left_over(pattern))),
             ),
         }
     }

@@ -45,5 +45,3 @@ def reject(network, router, address, count=1, subscription=None):
     for _ in range(count):
         consumer.take(api.OUTCOME_REJECTED)
     consumer.close()
-
-

@@ -51,7 +51,7 @@ class Running:
         return json.loads(self.command("show", subject, "--json").stdout)
 
     def wait_for_routes(self, count):
-        wait_until(lambda: sum(row["reachable"] for row in self.show("routers")) == count, f"{count} routes are up")
+        wait_until(lambda: sum(row["reachable"] for row in self.show("routes")) == count, f"{count} routes are up")
 
     def receive(self, address, **login):
         return self.command("receive", address, "--count", 1, "--idle-timeout", f"{PATIENCE}s", **login).stdout

@@ -83,7 +83,7 @@ class Router:
         return result
 
     def send(self, address, bodies):
-        self.command("send", address, lines=bodies)
+        self.command("send", address, "--batch", 250, lines=bodies)
 
     def receive(self, address, count):
         return self.command("receive", address, "--count", count, "--idle-timeout", f"{PATIENCE}s").stdout.splitlines()

@@ -43,7 +43,7 @@ def show(router, subject, **login):
 
 
 def queues(router, *options, **login):
-    """The depths of its queues, but for its own and the temporary ones."""
+    """The depths of its queues, but for the temporary ones."""
     shown = json.loads(output(router, "show", "queues", "--json", *options, **login))
     return {queue["name"]: queue["messages"] for queue in shown if "$" not in queue["name"]}
 

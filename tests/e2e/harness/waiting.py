@@ -13,5 +13,6 @@ def wait_until(condition, what, patience=PATIENCE):
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {patience} s until {what}"
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.1)
+        # Most conditions start a process, which takes time from what is being waited for.
+        pause = min(pause * 1.5, 0.25)
     return value

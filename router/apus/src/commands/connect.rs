@@ -43,7 +43,16 @@ pub struct Manage {
 
 impl Manage {
     pub fn client(&self) -> Outcome<Client> {
-        Ok(self.router.iter().fold(self.connect.client()?, |client, router| client.managing(router.as_str())))
+        self.client_for(None)
+    }
+
+    /// `home` is the router that an address names.
+    pub fn client_for(&self, home: Option<&RouterName>) -> Outcome<Client> {
+        if let Some((home, other)) = home.zip(self.router.as_ref()).filter(|(home, other)| home != other) {
+            return Err(format!("the address names router `{home}`, and --router names `{other}`").into());
+        }
+        let router = home.or(self.router.as_ref()).into_iter();
+        Ok(router.fold(self.connect.client()?, |client, router| client.managing(router.as_str())))
     }
 }
 

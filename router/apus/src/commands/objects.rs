@@ -82,6 +82,14 @@ fn parse_settings(arguments: &[String]) -> Result<Map<String, Value>, String> {
     Ok(settings)
 }
 
+/// A queue's name may say which router it is on.
+fn at_home(connect: &Manage, kind: &str, name: String) -> Outcome<(Client, String)> {
+    match name.rsplit_once('@').filter(|_| kind == "queue") {
+        Some((name, home)) => Ok((connect.client_for(Some(&home.parse()?))?, name.into())),
+        None => Ok((connect.client()?, name)),
+    }
+}
+
 pub async fn create(Create { kind, name, settings, ask_password, connect }: Create) -> Outcome {
     let mut settings = parse_settings(&settings).unwrap_or_else(|problem| {
         clap::Error::raw(ErrorKind::InvalidValue, output::printable(&problem) + "\n").exit()
@@ -96,15 +104,17 @@ pub async fn create(Create { kind, name, settings, ask_password, connect }: Crea
         settings.insert(key.into(), value.into());
     }
     let created = format!("created {kind} {name}");
+    let (client, name) = at_home(&connect, &kind, name)?;
     let object = Object { kind, name, settings: Value::from(settings).to_string(), ..Object::default() };
-    connect.client()?.admin(CreateObjectRequest { object: Some(object) }).await?;
+    client.admin(CreateObjectRequest { object: Some(object) }).await?;
     output::note(created);
     Ok(())
 }
 
 pub async fn delete(Delete { kind, name, force, connect }: Delete) -> Outcome {
     let deleted = format!("deleted {kind} {name}");
-    match connect.client()?.admin(DeleteObjectRequest { kind, name, force }).await?.purged {
+    let (client, name) = at_home(&connect, &kind, name)?;
+    match client.admin(DeleteObjectRequest { kind, name, force }).await?.purged {
         0 => output::note(deleted),
         purged => output::note(format!("{deleted}, and discarded {purged} messages")),
     }

@@ -4,7 +4,8 @@ use std::future::poll_fn;
 use std::sync::Arc;
 
 use apus_kernel::Context;
-use apus_kernel::services::{AdminError, Code, KeyChange, Refusal, Store};
+use apus_kernel::services::{AdminError, Code, KeyChange, Origin, Queues, Refusal, Store};
+use apus_message::Address;
 use serde_json::Value;
 
 use super::consequences::Outlook;
@@ -21,7 +22,12 @@ impl Live {
         let (state, store) = (self.state(), self.context.service::<dyn Store>());
         let (record, created) =
             (state::record(&entry.id, Some(&settings)), format!("{}: {}", entry.id, entry.shown));
+        let targets = bridge_targets(&entry);
         let next = self.blocking(move || with_object(&state, entry, settings)).await?;
+        // A bridge without its target would refuse every send to its source.
+        for target in targets {
+            self.context.service::<dyn Queues>().meaning(&target, Origin::Local)?;
+        }
         poll_fn(|cx| store.poll_admit(cx)).await.map_err(Refusal::Store)?;
         store.synced(store.commit(vec![record])).await?;
         self.apply(next).await;
@@ -50,6 +56,11 @@ impl Live {
         }
         Ok(changes)
     }
+}
+
+fn bridge_targets(entry: &Entry) -> Vec<Address> {
+    let targets = entry.shown["targets"].as_array().into_iter().flatten();
+    targets.filter_map(|target| target["to"].as_str()?.parse().ok()).collect()
 }
 
 fn with_object(state: &State, entry: Entry, settings: Value) -> Answer<State> {

@@ -2,14 +2,15 @@
 
 use apus_kernel::Context;
 use apus_kernel::services::{BridgeReports, KeyChange, QueueDepth, Queues, Routes, Topics};
-use apus_message::{QueueName, TopicPattern};
+use apus_message::{Address, Kind, QueueName, TopicPattern};
+use apus_swiftlet_bridge::{BridgesSettings, LocalTarget};
 use apus_swiftlet_queues::QueuesSettings;
 use apus_swiftlet_routing::RoutingSettings;
 use apus_swiftlet_topics::TopicsSettings;
 use serde_json::Value;
 
 use crate::Config;
-use crate::config::Difference;
+use crate::config::{Difference, ObjectId};
 
 const KEPT: &str = "a reload deletes none";
 
@@ -75,6 +76,27 @@ impl<'a> Outlook<'a> {
 
     pub fn has_topic_entry(&self, pattern: &TopicPattern) -> bool {
         self.topics.0.keys().any(|entry| entry.covers(pattern.as_str()))
+    }
+
+    /// The source of a local bridge that would refuse every send, with this queue or topic gone.
+    pub fn broken_bridge(&self, gone: &ObjectId) -> Option<Address> {
+        let (name, settings) = (gone.name.as_str(), self.next.swiftlet_settings());
+        let (kind, is_provided_for) = match gone.kind.as_str() {
+            "queue" => (Kind::Queue, self.provides_queue(name)),
+            "topic" => (Kind::Topic, self.topics.0.keys().any(|entry| entry.covers(name))),
+            _ => return None,
+        };
+        let is_gone = |LocalTarget { to, .. }: &LocalTarget| {
+            (to.kind, to.name.as_str()) == (Some(kind), name)
+                && to.router.as_ref().is_none_or(|router| router == self.context.router())
+        };
+        let mut bridges = settings.section::<BridgesSettings>().local.into_iter();
+        let bridge = bridges.find(|bridge| bridge.targets.iter().any(is_gone))?;
+        (!is_provided_for && !settings.router.auto_create).then_some(bridge.source)
+    }
+
+    fn provides_queue(&self, name: &str) -> bool {
+        name == QueueName::DEAD_LETTER || self.queues.0.keys().any(|entry| entry.0.covers(name))
     }
 
     /// How many messages are in each subscription within `pattern` that no entry provides for.
@@ -153,13 +175,10 @@ impl<'a> Outlook<'a> {
 
     fn without_queue(&self, entry: &str) -> Option<String> {
         let pattern: TopicPattern = entry.parse().ok()?;
-        let is_provided_for = |name: &str| {
-            name == QueueName::DEAD_LETTER || self.queues.0.keys().any(|entry| entry.0.covers(name))
-        };
         let left = self
             .busy
             .iter()
-            .filter(|(name, _)| pattern.covers(name.as_str()) && !is_provided_for(name.as_str()));
+            .filter(|(name, _)| pattern.covers(name.as_str()) && !self.provides_queue(name.as_str()));
         let (messages, consumers) = left.fold((0, 0), |(messages, consumers), (_, it)| {
             (messages + it.messages, consumers + it.consumers)
         });
@@ -167,7 +186,7 @@ impl<'a> Outlook<'a> {
             (true, 0) => return None,
             (true, _) => format!("the queues that it has made stay, with {}", counted(messages, "message")),
             (false, 1..) => format!("the queue stays, with its {}; {KEPT}", counted(messages, "message")),
-            (false, 0) if is_provided_for(entry) => "the queue stays".into(),
+            (false, 0) if self.provides_queue(entry) => "the queue stays".into(),
             (false, 0) if consumers > 0 => {
                 format!("the queue is empty and is deleted, which ends {}", counted(consumers, "consumer"))
             }

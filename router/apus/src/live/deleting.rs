@@ -32,7 +32,9 @@ impl Live {
         if let Some((other, _)) = state.casualty(&next) {
             return Err(AdminError::precondition(format!("{other} needs {id}; delete that first")));
         }
-        let holder = match self.holder(&id, &Outlook::new(&self.context, &next.merged.config)) {
+        let outlook = Outlook::new(&self.context, &next.merged.config);
+        let mut stays = None;
+        let holder = match self.holder(&id, &outlook) {
             // Whatever has that name is not this object's.
             _ if is_stored && !state.is_in_effect(&id) => None,
             Ok(Some((_, messages @ 1..))) if !force => {
@@ -50,11 +52,23 @@ impl Live {
             Err(why) if !is_stored => {
                 return Err(AdminError::precondition(format!("{id} cannot be deleted: {why}")));
             }
-            Ok(None) | Err(_) => None,
+            Err(why) => {
+                stays = Some(why).filter(|_| id.kind == "queue");
+                None
+            }
+            Ok(None) => None,
         };
+        if let Some(source) = outlook.broken_bridge(&id) {
+            let problem = format!("the bridge from `{source}` copies to {id}; delete that first");
+            return Err(AdminError::precondition(problem));
+        }
         if is_stored {
             store.synced(store.commit(vec![state::record(&id, None)])).await?;
             self.apply(next).await;
+        }
+        if let Some(why) = stays {
+            let problem = format!("the entry of {id} is deleted, but the queue stays: {why}");
+            return Err(AdminError::precondition(problem));
         }
         let purged = self.discard(holder, force).await.map_err(|refusal| match is_stored {
             true => AdminError::precondition(format!("the entry of {id} is deleted, but {refusal}")),

@@ -161,7 +161,7 @@ impl Router {
         let connector = format!("routing: {{ connectors: {{ up: {{ url: '{}' }} }} }}", hq.url("routing"));
         let shop = Self::start("shop", &format!("{connector}\n{shop_keys}"));
         for router in [&hq, &shop] {
-            eventually("the link", || router.json(&["show", "routers"])[0]["reachable"] == true);
+            eventually("the link", || router.json(&["show", "routes"])[0]["reachable"] == true);
         }
         (hq, shop)
     }

@@ -48,7 +48,7 @@ fn a_name_is_flagged_only_if_routers_disagree_on_it() {
     assert_eq!(table.stderr, "");
 
     hq.process.signal(Signal::KILL);
-    eventually("the outage", || shop.json(&["show", "routers"])[0]["reachable"] == false);
+    eventually("the outage", || shop.json(&["show", "routes"])[0]["reachable"] == false);
     let partial = shop.run(&["jndi", "list", "--network", "--json"]);
     assert!(partial.stderr.ends_with("did not answer: hq\n"), "{partial:?}");
     assert_eq!(serde_json::from_str::<Value>(&partial.succeeds()).unwrap(), local);

@@ -47,9 +47,14 @@ fn show_lists_queues_lanes_and_drops() {
         "{drops}"
     );
     assert_eq!(
-        router.run(&["show", "routers"]).succeeds(),
-        "NAME  STATE  VERSION  UPTIME  PATH  COST  STATIC  ERROR\nhq    away   -        -       -     -     yes     -\n"
+        router.run(&["show", "routes"]).succeeds(),
+        "ROUTER  REACHABLE  NEXT-HOP  PATH  COST  STATIC\nhq      no         -         -     -     yes\n"
     );
+    let routers = router.run(&["show", "routers"]).succeeds();
+    let rows: Vec<Vec<_>> = routers.lines().map(|line| line.split_whitespace().collect()).collect();
+    assert_eq!(rows[0], ["NAME", "STATE", "VERSION", "UPTIME", "PATH", "COST", "STATIC", "ERROR"]);
+    assert_eq!(rows[1][1..3], ["up", env!("CARGO_PKG_VERSION")]);
+    assert_eq!(rows[2..], [["hq", "away", "-", "-", "-", "-", "yes", "-"]]);
 }
 
 #[test]
@@ -58,16 +63,16 @@ fn a_router_can_be_forgotten_only_once_it_is_gone() {
     let url = hq.url("routing");
     let shop =
         Router::start("shop", &format!("routing: {{ connectors: {{ up: {{ url: '{url}', cost: 3 }} }} }}"));
-    eventually("the link", || shop.json(&["show", "routers"])[0]["state"] == "up");
+    eventually("the link", || shop.json(&["show", "routers"])[1]["state"] == "up");
     let (routers, connectors) = (shop.json(&["show", "routers"]), shop.json(&["show", "connectors"]));
     let (uptime, since) =
-        (routers[0]["uptime_ms"].as_u64().unwrap(), connectors[0]["since_ms"].as_u64().unwrap());
+        (routers[1]["uptime_ms"].as_u64().unwrap(), connectors[0]["since_ms"].as_u64().unwrap());
     assert_eq!(
-        routers,
-        json!([{
+        routers[1],
+        json!({
             "name": "hq", "reachable": true, "path": ["hq"], "cost": 3, "static": false,
             "state": "up", "version": env!("CARGO_PKG_VERSION"), "uptime_ms": uptime, "error": null
-        }])
+        })
     );
     assert_eq!(
         connectors,
@@ -77,8 +82,8 @@ fn a_router_can_be_forgotten_only_once_it_is_gone() {
     shop.run(&["forget", "other"]).fails(1, &["`other` is not known"]);
 
     shop.process.signal(Signal::KILL);
-    eventually("the outage", || hq.json(&["show", "routers"])[0]["reachable"] == false);
+    eventually("the outage", || hq.json(&["show", "routers"])[1]["reachable"] == false);
     hq.run(&["forget", "shop"]).succeeds();
-    assert_eq!(hq.json(&["show", "routers"]), json!([]));
+    assert_eq!(hq.json(&["show", "routes"]), json!([]));
     hq.run(&["send", "orders@shop", "tea"]).fails(1, &["router `shop` is not known"]);
 }

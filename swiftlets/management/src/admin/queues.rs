@@ -2,7 +2,7 @@
 
 use apus_kernel::DropReason;
 use apus_kernel::services::{Queues, Relocation, Right, SubscriptionStatus, Topics};
-use apus_message::Address;
+use apus_message::{Address, QueueName};
 use apus_proto::admin::{
     DropCount, ListDropsRequest, ListDropsResponse, ListQueuesRequest, ListQueuesResponse,
     ListSubscriptionsRequest, ListSubscriptionsResponse, Queue, RelocateQueueRequest, RelocateQueueResponse,
@@ -22,6 +22,7 @@ pub(super) fn methods() -> Vec<Method> {
 
 async fn list_queues(call: Call, _: ListQueuesRequest) -> Answer<ListQueuesResponse> {
     let mut queues = call.service::<dyn Queues>().status();
+    queues.retain(|queue| queue.name.is_temporary() || !QueueName::is_reserved(queue.name.as_str()));
     queues.retain(|queue| call.principal.permits(Right::Monitor, &Address::queue(&queue.name, None)));
     let queues = queues.into_iter().map(|queue| Queue {
         name: queue.name.into(),

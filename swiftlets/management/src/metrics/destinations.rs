@@ -11,8 +11,11 @@ const MAX_SUBSCRIPTIONS: usize = 10_000;
 const AGE: &str = "How long its oldest message has been here; 0 while it is empty";
 
 pub(super) fn queues(context: &Context) -> Vec<Family> {
-    let queues =
-        context.service::<dyn Queues>().status().into_iter().filter(|queue| !queue.name.is_temporary());
+    let queues = context
+        .service::<dyn Queues>()
+        .status()
+        .into_iter()
+        .filter(|queue| !QueueName::is_reserved(queue.name.as_str()));
     let queues = Table::by("queue", queues.map(|queue| (queue.name.clone(), queue)));
     let queues = queues.deepest(MAX_QUEUES, |queue| queue.depth.messages);
     vec![

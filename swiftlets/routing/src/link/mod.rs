@@ -15,6 +15,7 @@ mod transport;
 mod trust;
 
 use std::collections::BTreeSet;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -109,6 +110,12 @@ fn describe(error: &(dyn std::error::Error + 'static)) -> String {
             "that port serves gRPC, but not links; use the other router's `routing.listen` port".into()
         }
         Some(status) => status.message().escape_debug().to_string(),
+        None if root
+            .downcast_ref::<io::Error>()
+            .is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof) =>
+        {
+            "the other router has closed the connection".into()
+        }
         None => root.to_string(),
     }
 }

@@ -36,11 +36,9 @@ fn parse_queue(text: &str) -> Result<Address, String> {
 impl Source {
     /// The client manages the router that has it.
     pub async fn resolve(&self) -> Outcome<(Client, selection::Source)> {
-        let client = self.connect.client()?;
+        let queue = self.queue.as_ref();
+        let client = self.connect.client_for(queue.and_then(|queue| queue.router.as_ref()))?;
         let Some(name) = &self.subscription else {
-            let queue = self.queue.as_ref();
-            let home = queue.and_then(|queue| queue.router.as_ref());
-            let client = home.into_iter().fold(client, |client, home| client.managing(home.as_str()));
             let name = queue.map_or(QueueName::DEAD_LETTER, |queue| &queue.name);
             return Ok((client, selection::Source::Queue(name.into())));
         };
@@ -80,7 +78,7 @@ impl fmt::Display for Source {
 #[derive(clap::Args)]
 pub struct Selection {
     /// Only the messages that match this JMS selector
-    #[arg(long, allow_hyphen_values = true)]
+    #[arg(long, allow_hyphen_values = true, value_parser = parse_selector)]
     selector: Option<String>,
     /// Only the messages with these numbers, as `apus peek` shows them
     #[arg(long = "number", value_name = "N,...", value_delimiter = ',')]
@@ -90,6 +88,14 @@ pub struct Selection {
     limit: Option<NonZeroU64>,
     #[command(flatten)]
     pub source: Source,
+}
+
+/// An unset variable in a script must not turn a purge of some messages into one of all.
+fn parse_selector(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("the selector is empty; leave --selector out to take every message"),
+        _ => Ok(text.into()),
+    }
 }
 
 impl Selection {

@@ -9,11 +9,14 @@ use serde_json::json;
 use crate::commands::Outcome;
 use crate::commands::report::Report;
 
+/// The router that is asked comes first.
 pub async fn routers(client: &Client) -> Outcome<Report> {
     // First, so that the paths are the newer of the two. An older router has no survey, and still has those.
     let survey = client.admin(SurveyNetworkRequest {}).await.unwrap_or_default().routers;
+    let own =
+        survey.first().map(|own| Router { name: own.name.clone(), reachable: true, ..Router::default() });
     let mut survey: HashMap<_, _> = survey.into_iter().map(|router| (router.name.clone(), router)).collect();
-    let rows = client.routers().await?.into_iter().map(|router| {
+    let rows = own.into_iter().chain(client.routers().await?).map(|router| {
         let surveyed = survey.remove(&router.name).filter(|it| router.reachable && it.state != "away");
         let state = if router.reachable { "unknown" } else { "away" }.into();
         (router, surveyed.unwrap_or(SurveyedRouter { state, ..SurveyedRouter::default() }))

@@ -108,7 +108,7 @@ impl Account<'_> {
             // The link protocol gives the cause in words only.
             let (cause, gist, advice) = match said {
                 _ if said.contains("disk is full") => {
-                    ("disk-full", "its disk is full", "Free some disk space")
+                    ("target-disk-full", "its disk is full", "Free some disk space")
                 }
                 _ if said.contains("is full") => {
                     ("target-full", "a queue is full", "Consume or raise the limit")

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use apus_kernel::services::{
-    Access, Destination, Identity, InterestStatus, Right, SlowSubscriber, SubscriptionStatus, Topics,
+    Access, Destination, Identity, InterestStatus, LOOKUP_TOPIC, Right, SlowSubscriber, SubscriptionStatus,
+    Topics,
 };
 use apus_message::{Address, RouterName, TopicPattern};
 
@@ -32,6 +33,8 @@ impl Account<'_> {
             self.look_for_senders(&address);
         }
         let is_taken = [
+            // Every router answers lookups there, without a subscription.
+            topic.as_str() == LOOKUP_TOPIC,
             self.bridges(destination) || self.is_bridged(destination),
             self.subscriptions(topic),
             self.registered(topic),

@@ -106,11 +106,18 @@ impl Account<'_> {
             (Some(barrier), ..) => self.filtered(target, barrier, &waiting, false),
             (None, Some(last), _) => {
                 let hub = &trail.last_path[last];
-                self.ask_about(hub, Role::Hub, way);
-                let text = format!(
-                    "{waiting}There is no path to `{target}`: the way is open as far as `{hub}`, and down beyond it."
-                );
-                obstacle("no-path", text)
+                if hub != way.origin {
+                    self.ask_about(hub, Role::Hub, way);
+                }
+                // When a router dies, each neighbour's last path may briefly have led through another.
+                if trail.outage.end.is_some() {
+                    self.link_down(target, target, &waiting)
+                } else {
+                    let text = format!(
+                        "{waiting}There is no path to `{target}`: the way is open as far as `{hub}`, and down beyond it."
+                    );
+                    obstacle("no-path", text)
+                }
             }
             (None, None, Some(next)) => self.link_down(next, target, &waiting),
             (None, None, None) => self.never_seen(way, trail, &waiting),
