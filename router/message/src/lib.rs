@@ -30,4 +30,4 @@ pub use properties::{MessageId, Properties};
 pub use publication::PublicationError;
 pub use rfh2::{ByteOrder, Converted, Payload, Rfh2, Rfh2Error};
 pub use section::ContentError;
-pub use selector::{Selector, SelectorError};
+pub use selector::{Selector, SelectorError, SelectorIndex};

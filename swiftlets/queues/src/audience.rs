@@ -4,7 +4,7 @@
 //! can send. Such a message carries its topic in the envelope.
 
 use apus_kernel::services::{Expansion, Origin, Refusal};
-use apus_message::{Address, Kind, RouterName};
+use apus_message::{Address, Kind, RouterName, SelectorIndex};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::manager::Manager;
@@ -55,12 +55,13 @@ impl Audience {
         expansion: Expansion<'_>,
         branches: &mut Vec<Branch>,
     ) -> Result<(), Refusal> {
+        let mut targets = branches[0].targets.entries().to_vec();
         if self == Self::Router {
-            branches[0].targets.retain(|(queue, _)| !matches!(queue.role, Role::Lane(_)));
+            targets.retain(|(queue, _)| !matches!(queue.role, Role::Lane(_)));
+            branches[0].targets = SelectorIndex::new(targets);
             return Ok(());
         }
         branches.truncate(1);
-        let targets = &mut branches[0].targets;
         // The subscribers of a stand-in get only what comes from the other broker.
         if expansion.origin == Origin::Local && manager.outbox(expansion).is_some() {
             targets.extend(
@@ -71,6 +72,7 @@ impl Audience {
         // Its selector has had its say once.
         targets.iter_mut().for_each(|(_, selector)| *selector = None);
         if !targets.is_empty() {
+            branches[0].targets = SelectorIndex::new(targets);
             return Ok(());
         }
         Err(Refusal::Unreachable(format!(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use apus_kernel::services::{BridgeTarget, Destination, Expansion, LOOKUP_TOPIC, Origin, Principal, Refusal};
-use apus_message::{Address, Message, QueueName, Selector};
+use apus_message::{Address, Message, QueueName, Selector, SelectorIndex};
 
 use crate::audience::Audience;
 use crate::duplicates::DestinationHash;
@@ -29,7 +29,7 @@ pub(crate) enum Errand {
 
 /// Queues that hold a message under one number.
 pub(crate) struct Branch {
-    pub targets: Targets,
+    pub targets: SelectorIndex<Arc<Queue>>,
     pub topic: Option<Arc<str>>,
     /// It leads to an `Audience` on another router, so each message has its own topic.
     pub keeps_topic: bool,
@@ -73,7 +73,7 @@ impl Route {
     pub fn queues(&self) -> impl Iterator<Item = &Arc<Queue>> {
         self.branches.iter().chain(self.bridged().flat_map(|to| &to.branches)).flat_map(|branch| {
             let dlq = branch.overflow.iter().map(|overflow| &overflow.dlq);
-            branch.targets.iter().map(|(queue, _)| queue).chain(dlq)
+            branch.targets.entries().iter().map(|(queue, _)| queue).chain(dlq)
         })
     }
 
@@ -81,13 +81,12 @@ impl Route {
     pub fn certain_queues(&self) -> impl Iterator<Item = &Arc<Queue>> {
         let bridged = self.bridged().filter(|to| to.rule.selector.is_none() && !to.rule.is_default);
         let branches = self.branches.iter().chain(bridged.flat_map(|to| &to.branches));
-        let targets = branches.filter(|branch| branch.overflow.is_none()).flat_map(|branch| &branch.targets);
-        targets.filter(|(_, selector)| selector.is_none()).map(|(queue, _)| queue)
+        branches.filter(|branch| branch.overflow.is_none()).flat_map(|branch| branch.targets.unconditional())
     }
 
     fn has_taker(&self, message: &Message) -> bool {
         let mut selectors =
-            self.branches.iter().chain(self.copies(message)).flat_map(|branch| &branch.targets);
+            self.branches.iter().chain(self.copies(message)).flat_map(|branch| branch.targets.entries());
         selectors.any(|(_, selector)| selector.iter().all(|selector| selector.matches(message)))
     }
 
@@ -233,7 +232,7 @@ fn branches(manager: &Manager, expansion: Expansion<'_>) -> Result<Option<Vec<Br
         && manager.outbox(expansion).is_none();
     let keeps_topic = names_audience(expansion.destination);
     let mut branches = vec![Branch {
-        targets,
+        targets: SelectorIndex::new(targets),
         topic: topic.map(|topic| topic.as_str().into()),
         keeps_topic,
         overflow: None,
@@ -286,7 +285,7 @@ fn fed_by_topic(
     };
     let dlq = manager.named(QueueName::DEAD_LETTER).expect("every router has it");
     Some(Branch {
-        targets,
+        targets: SelectorIndex::new(targets),
         topic: None,
         keeps_topic: false,
         overflow: Some(Arc::new(Overflow { dlq, address: queue.without_kind(), refusal })),

@@ -161,7 +161,7 @@ impl QueueSender {
                 admitted => admitted.map(|()| false)?,
             };
 
-            let mut plan = Plan::new(self.routes.origin, self.routes.errand, route.queues().cloned());
+            let mut plan = Plan::new(self.routes.origin, self.routes.errand);
             plan.disk_full = disk_full;
             let mut staged = self.staged.clone();
             batch.range(..length).for_each(|message| plan.add(&route, message.clone(), staged.take()));

@@ -189,13 +189,7 @@ impl Transaction for LocalTransaction {
                 self.routes[send.destination].get(&self.manager, send.message.envelope.persistent)
             };
             let routes: Vec<_> = self.sends.iter().map(route_of).collect::<Result<_, _>>()?;
-            let distinct: HashMap<_, _> = routes.iter().map(|route| (Arc::as_ptr(route), route)).collect();
-            let targets = distinct.values().flat_map(|route| route.queues());
-            let mut plan = Plan::new(
-                Origin::Local,
-                self.errand,
-                targets.chain(self.settlements.iter().map(|(held, _)| &held.queue)).cloned(),
-            );
+            let mut plan = Plan::new(Origin::Local, self.errand);
             for (send, route) in self.sends.iter().zip(&routes) {
                 route.check_copies(&send.message)?;
                 plan.add(route, send.message.clone(), send.staged.clone());

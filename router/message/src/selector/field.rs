@@ -27,6 +27,7 @@ const MAX_JMS_PRIORITY: u8 = 9;
 /// What Qpid JMS puts after `ID:` to mark an id that it has rewritten.
 const ID_MARKS: [&str; 5] = ["AMQP_STRING:", "AMQP_UUID:", "AMQP_ULONG:", "AMQP_BINARY:", "AMQP_NO_PREFIX:"];
 
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Field {
     CorrelationId,
     DeliveryCount,

@@ -3,6 +3,7 @@
 mod error;
 mod expression;
 mod field;
+mod index;
 mod like;
 mod number;
 mod parser;
@@ -15,6 +16,7 @@ use crate::Message;
 pub use error::SelectorError;
 use expression::Expression;
 use field::Fields;
+pub use index::SelectorIndex;
 
 const MAX_SELECTOR_BYTES: usize = 64 * 1024;
 /// How deep parentheses, `NOT` and signs may nest. It bounds the stack that a selector can use.
@@ -31,7 +33,7 @@ struct Parsed {
 
 enum Condition {
     One(Expression),
-    Any(Vec<Selector>),
+    Any(SelectorIndex<()>),
     All(Vec<Selector>),
 }
 
@@ -56,7 +58,9 @@ impl Selector {
 
     /// Matches what any of them does. `None` if there is none.
     pub fn any(selectors: Vec<Selector>) -> Option<Selector> {
-        Self::join(selectors, " OR ", Condition::Any)
+        Self::join(selectors, " OR ", |parts| {
+            Condition::Any(SelectorIndex::new(parts.into_iter().map(|part| ((), Some(part))).collect()))
+        })
     }
 
     /// Matches what all of them do. `None` if there is none.
@@ -90,7 +94,7 @@ impl Selector {
     fn holds(&self, fields: &Fields<'_>) -> bool {
         match &self.0.condition {
             Condition::One(expression) => expression.truth(fields) == Some(true),
-            Condition::Any(parts) => parts.iter().any(|part| part.holds(fields)),
+            Condition::Any(parts) => parts.selected(fields).next().is_some(),
             Condition::All(parts) => parts.iter().all(|part| part.holds(fields)),
         }
     }

@@ -1,6 +1,7 @@
 //! Selectors, through their public interface.
 
 mod fields;
+mod index;
 mod like;
 mod model;
 mod refusals;

@@ -3,11 +3,14 @@
 
 mod reserve;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
 
-use apus_kernel::services::{Accepted, Change, Commit, Origin, Outcome, Position, Refusal, StagedBody};
+use apus_kernel::services::{
+    Accepted, Change, Commit, Origin, Outcome, Position, QueueId, Refusal, StagedBody,
+};
 use apus_kernel::{DropReason, Space};
 use apus_message::{Message, Timestamp};
 use parking_lot::MutexGuard;
@@ -58,8 +61,10 @@ pub(crate) struct Plan {
     errand: Errand,
     /// Only what can stay in memory is taken then. Consumers need lookups to drain the disk.
     pub disk_full: bool,
-    /// In the order of their ids, in which they are locked.
+    /// Only those that get something, so that a subscription costs nothing while its selector takes nothing.
     queues: Vec<Arc<Queue>>,
+    /// Indexes into `queues`. They are locked in this order.
+    by_id: BTreeMap<QueueId, usize>,
     outgoing: Vec<Outgoing>,
     /// Indexes into `queues`, each with the storage chosen there.
     places: Vec<(usize, Storage)>,
@@ -74,15 +79,16 @@ struct Party<'a> {
 }
 
 impl Plan {
-    pub fn new(origin: Origin, errand: Errand, queues: impl Iterator<Item = Arc<Queue>>) -> Self {
-        let mut queues: Vec<_> = queues.collect();
-        queues.sort_by_key(|queue| queue.id);
-        queues.dedup_by_key(|queue| queue.id);
-        Self { origin, errand, disk_full: false, queues, outgoing: Vec::new(), places: Vec::new() }
+    pub fn new(origin: Origin, errand: Errand) -> Self {
+        let (queues, by_id, outgoing, places) = Default::default();
+        Self { origin, errand, disk_full: false, queues, by_id, outgoing, places }
     }
 
-    fn index_of(queues: &[Arc<Queue>], queue: &Queue) -> usize {
-        queues.binary_search_by_key(&queue.id, |listed| listed.id).expect("the plan was made with this queue")
+    fn enrol(&mut self, queue: &Arc<Queue>) -> usize {
+        *self.by_id.entry(queue.id).or_insert_with(|| {
+            self.queues.push(queue.clone());
+            self.queues.len() - 1
+        })
     }
 
     pub fn add(&mut self, route: &Route, mut message: Message, staged: Option<Arc<dyn StagedBody>>) {
@@ -136,11 +142,13 @@ impl Plan {
             message.envelope.topic.clone_from(&branch.topic);
         }
         let start = self.places.len();
-        let takers = branch
-            .targets
-            .iter()
-            .filter(|(_, selector)| selector.iter().all(|selector| selector.matches(&message)));
-        self.places.extend(takers.map(|(queue, _)| (Self::index_of(&self.queues, queue), Storage::Memory)));
+        branch.targets.visit(&message, |queue| {
+            let index = self.enrol(queue);
+            self.places.push((index, Storage::Memory));
+        });
+        if let Some(overflow) = &branch.overflow {
+            self.enrol(&overflow.dlq);
+        }
         self.outgoing.push(Outgoing {
             message,
             staged,
@@ -170,6 +178,7 @@ impl Plan {
         settlements: &mut [(HeldDeliveries, Outcome)],
         companion: &mut dyn FnMut(usize, &mut Commit),
     ) -> Result<Accepted, Obstacle> {
+        settlements.iter().for_each(|(held, _)| _ = self.enrol(&held.queue));
         let (queues, now) = (std::mem::take(&mut self.queues), manager.context.now());
         let join = |locked| Party {
             locked,
@@ -177,14 +186,17 @@ impl Plan {
             unstored_memory: 0,
             effects: Effects::at(now),
         };
-        let mut parties: Vec<Party<'_>> = queues.iter().map(|queue| join(queue.locked.lock())).collect();
+        let mut locks: Vec<_> =
+            self.by_id.values().map(|&index| (index, queues[index].locked.lock())).collect();
+        locks.sort_unstable_by_key(|(index, _)| *index);
+        let mut parties: Vec<Party<'_>> = locks.into_iter().map(|(_, locked)| join(locked)).collect();
         let is_frugal = manager.context.memory().is_cache_full();
         parties.iter_mut().for_each(|party| party.locked.state.set_frugal(is_frugal));
         if self.places.iter().any(|&(index, _)| parties[index].locked.state.deleted) {
             return Err(Obstacle::Stale);
         }
         for (held, _) in settlements.iter().filter(|(_, outcome)| *outcome == Outcome::Accepted) {
-            let party = &mut parties[Self::index_of(&queues, &held.queue)];
+            let party = &mut parties[self.by_id[&held.queue.id]];
             party.growth.messages -= held.numbers.len() as i64;
             party.growth.bytes -= party.locked.state.size_of(&held.numbers) as i64;
         }
@@ -203,7 +215,7 @@ impl Plan {
         }
         for (held, outcome) in settlements {
             held.queue.trace(format_args!("settled {} by a commit: {outcome:?}", held.numbers.len()));
-            let Party { locked, effects, .. } = &mut parties[Self::index_of(&queues, &held.queue)];
+            let Party { locked, effects, .. } = &mut parties[self.by_id[&held.queue.id]];
             locked.state.settle_held(&std::mem::take(&mut held.numbers), outcome, effects);
             commit.append(&mut effects.changes);
         }

@@ -98,7 +98,7 @@ impl Plan {
             let why = DeadLetter { reason: refusal.to_string(), origin, destination, holder: None };
             outgoing.message = manager.dead_letter(&outgoing.message, &why);
             outgoing.terms = Terms { expires_at: None, ..outgoing.terms };
-            self.places.push((Self::index_of(queues, &overflow.dlq), Storage::Memory));
+            self.places.push((self.by_id[&overflow.dlq.id], Storage::Memory));
         }
         outgoing.places = start..self.places.len();
         self.fit(place, queues, parties)
