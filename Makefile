@@ -31,7 +31,7 @@ export PYTHONPYCACHEPREFIX := $(CURDIR)/target/pycache
 export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
 .PHONY: help config-reference proto-baseline format-sample demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation soak-routers fuzz c-tools java-tools python-tools ldap-tools shell-tools
-.PHONY: e2e-tools lint-console node-tools browser-tools
+.PHONY: aio-tools e2e-tools lint-console node-tools browser-tools
 .PHONY: dist test-install check-deploy target/release/apus package-tools deploy-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
@@ -49,7 +49,7 @@ help:
 	@echo 'make connector  build the jar that bridges with `driver: jms` need, and put it beside the binaries'
 	@echo 'make config-reference   remake the JSON Schema and the reference of keys from the settings types'
 	@echo 'make proto-baseline, make format-sample   record new proto fields; a new store format'
-	@echo 'make bench      measure throughput on a release build'
+	@echo 'make bench      measure Apus beside Artemis and RabbitMQ, and as it grows (BENCH_ARGS=--help)'
 	@echo 'make soak       run the long tests: soak-simulation (SEEDS=0..10000) and soak-routers (SOAK_MINUTES=20)'
 	@echo 'make fuzz       fuzz each parser in turn (FUZZ_SECONDS=600, FUZZ_TARGETS="$(FUZZ_TARGETS)")'
 
@@ -124,9 +124,9 @@ check-deploy: c-tools deploy-tools $(DEPLOY_TOOLS)/installed
 	$(MAKE) dist APUS=target/debug/apus GZIP_LEVEL=1 DIST=$(DEPLOY_TOOLS)/dist
 	tests/check-deploy
 
-bench: c-tools
-	cargo build --release --locked -p apus -p apus-tests
-	target/release/bench --apus target/release/apus
+bench: target/release/apus $(BROKERS)/artemis/contender $(BROKERS)/rabbitmq/installed $(PROVIDER_JAR) $(JMS_PROGRAMS) $(STUBS)
+	$(VENV)/bin/pip install --quiet --requirement tests/e2e/bench/requirements.txt
+	APUS_TEST_BINARY=$< PYTHONPATH=tests/e2e:$(dir $(STUBS)) $(VENV)/bin/python -m bench $(BENCH_ARGS)
 
 soak: soak-simulation soak-routers
 
@@ -155,7 +155,7 @@ fuzz: c-tools $(FUZZ)/bin/cargo-fuzz
 $(FUZZ)/bin/cargo-fuzz: | c-tools
 	cargo install --locked --debug --version 0.13.2 --root $(FUZZ) cargo-fuzz
 
-c-tools java-tools python-tools ldap-tools shell-tools node-tools browser-tools package-tools deploy-tools:
+c-tools java-tools python-tools ldap-tools shell-tools node-tools browser-tools package-tools deploy-tools aio-tools:
 	@tests/install-tools $(@:-tools=)
 
 $(PROVIDER_JAR): $(PROVIDER)/pom.xml $(shell find $(PROVIDER)/src) | java-tools
@@ -214,6 +214,12 @@ $(BROKERS)/%/compiled: $(BROKERS)/%/fetched tests/brokers/Commands.java tests/br
 	touch $@
 
 $(BROKERS)/joram/compiled: tests/brokers/joram/Names.java
+$(BROKERS)/artemis/compiled: tests/brokers/artemis/Contender.java
+
+$(BROKERS)/artemis/contender: $(BROKERS)/artemis/compiled | aio-tools
+	mkdir -p $(@D)/native
+	cd $(@D)/native && jar --extract --file ../lib/activemq-artemis-native-*.jar lib
+	touch $@
 
 $(BROKERS)/rabbitmq/installed:
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge rabbitmq-server=4.2.5

@@ -1,3 +1,3 @@
-//! Tests and benchmarks that cross crates.
+//! Tests that cross crates.
 
 pub mod wire;

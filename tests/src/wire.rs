@@ -1,4 +1,4 @@
-//! The AMQP engine's client role on a blocking socket, for the benchmark and for tests.
+//! The AMQP engine's client role on a blocking socket.
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};

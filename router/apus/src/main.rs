@@ -78,6 +78,8 @@ enum Command {
     /// Verify, inspect or salvage the data directory of a stopped router
     #[command(subcommand)]
     Store(store::Command),
+    /// Measure the throughput or the latency of a router, or of any AMQP 1.0 broker
+    Bench(bench::Arguments),
     /// Print a script that completes commands and options in a shell
     Completions(completions::Arguments),
 }
@@ -112,6 +114,7 @@ fn execute(command: Command) -> Outcome {
             Command::Outbox(command) => outbox::execute(command).await,
             Command::Forget(arguments) => forget::execute(arguments).await,
             Command::Backup(arguments) => backup::execute(arguments).await,
+            Command::Bench(arguments) => bench::execute(arguments).await,
             Command::Store(command) => store::execute(command),
             Command::Relocate(arguments) => relocate::execute(arguments).await,
         }

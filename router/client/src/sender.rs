@@ -133,6 +133,15 @@ impl Sender {
         Ok(())
     }
 
+    /// Waits until `confirmed` has grown, for a caller that keeps a window of its own. Cancel-safe.
+    pub async fn next_confirm(&mut self) -> Result<(), SendError> {
+        let before = self.confirmed;
+        while self.confirmed == before {
+            self.read_response().await?;
+        }
+        Ok(())
+    }
+
     /// Waits until every message so far is confirmed. Cancel-safe.
     pub async fn flush(&mut self) -> Result<(), SendError> {
         while !self.unconfirmed.is_empty() {

@@ -11,7 +11,7 @@ JVM_OPTIONS = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"
 
 
 class JavaProgram:
-    def __init__(self, main, line, jndi, options, directory, spawn, jars=()):
+    def __init__(self, main, line, jndi, options, directory, spawn, jars=(), jvm_options=JVM_OPTIONS):
         settings = {"java.naming.factory.initial": "apus.jndi.ApusContextFactory", **jndi}
         (directory / "jndi.properties").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         class_path = [
@@ -22,7 +22,7 @@ class JavaProgram:
             *jars,
         ]
         properties = [f"-D{key}={value}" for key, value in options.items()]
-        command = ["java", *JVM_OPTIONS, *properties, "-cp", os.pathsep.join(map(str, class_path))]
+        command = ["java", *jvm_options, *properties, "-cp", os.pathsep.join(map(str, class_path))]
         self.process = spawn(f"{main} ({line})", [*command, f"apus.tests.{main}"])
         self._events = defaultdict(list)
         self._lines_read = 0

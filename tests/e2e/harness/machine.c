@@ -1,4 +1,4 @@
-/* Preloaded into a router, to fill its disk, fail its syncs and set its clock without any privilege.
+/* Preloaded into a router, to fill its disk, fail or slow its syncs and set its clock without any privilege.
  * The test changes the switches at any time, through the file that APUS_TEST_SWITCHES names. */
 #define _GNU_SOURCE
 #include <dirent.h>
@@ -19,7 +19,7 @@
 #define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 
 static volatile struct {
-    int64_t disk_bytes, disk_error, sync_error, clock_seconds;
+    int64_t disk_bytes, disk_error, sync_error, clock_seconds, sync_delay_us;
 } *switches;
 static __typeof__(&clock_gettime) real_clock_gettime;
 
@@ -57,6 +57,7 @@ int open64(const char *path, int flags, ...) {
 }
 
 int fdatasync(int file) {
+    if (switches->sync_delay_us) usleep(switches->sync_delay_us);
     if (!switches->sync_error) return REAL(fdatasync)(file);
     errno = switches->sync_error;
     return -1;

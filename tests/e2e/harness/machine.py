@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .waiting import PATIENCE
 
-SWITCHES = ["disk_bytes", "disk_error", "sync_error", "clock_seconds"]
+SWITCHES = ["disk_bytes", "disk_error", "sync_error", "clock_seconds", "sync_delay_us"]
 MANAGEMENT_PORT = 21161
 
 

@@ -24,6 +24,7 @@ class Network(contextlib.ExitStack):
         super().__init__()
         self._directory = directory
         self._processes = []
+        self.is_quiet = False
         self.callback(self._report)
 
     def router(self, name, **sections):
@@ -72,7 +73,7 @@ class Network(contextlib.ExitStack):
                     raise
 
     def _report(self):
-        for process in self._processes:
+        for process in [] if self.is_quiet else self._processes:
             process.show()
         assert [line for process in self._processes for line in process.log if "panicked at" in line] == []
 

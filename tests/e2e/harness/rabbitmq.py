@@ -16,17 +16,20 @@ HTTP_PORT = 21617
 
 class RabbitMq(AmqpBroker):
     name = "rabbitmq"
+    plugins = "rabbitmq_management"
+    statistics_ms = 100
+    erlang_arguments = "-rabbit quorum_tick_interval 200"
 
     def __init__(self, network):
         super().__init__(network)
         self._home = built("brokers/rabbitmq")
-        (self.directory / "plugins").write_text("[rabbitmq_management].\n")
+        (self.directory / "plugins").write_text(f"[{self.plugins}].\n")
         settings = {
             "listeners.tcp.default": f"{self.host}:{PORT}",
             "management.tcp.ip": self.host,
             "management.tcp.port": HTTP_PORT,
             "distribution.listener.interface": "127.0.0.1",
-            "collect_statistics_interval": 100,
+            "collect_statistics_interval": self.statistics_ms,
             "default_user": USER,
             "default_pass": PASSWORD,
             "anonymous_login_user": USER,
@@ -52,7 +55,7 @@ class RabbitMq(AmqpBroker):
             "RABBITMQ_LOGS": "-",
             # With this the script becomes the server, so that a kill reaches it.
             "RABBITMQ_ALLOW_INPUT": "true",
-            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-noinput -rabbit quorum_tick_interval 200",
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": f"-noinput {self.erlang_arguments}",
         }
         variables = [f"{key}={value}" for key, value in environment.items()]
         command = ["env", *variables, self._home / "lib/rabbitmq/sbin/rabbitmq-server"]

@@ -62,27 +62,31 @@ fn pem(file: &Path) -> Outcome<Vec<u8>> {
 
 impl Connect {
     /// No password is taken from the command line, which other users of the machine can read.
-    fn login(&self, user: &str) -> Outcome<(String, String)> {
+    pub fn password_login(&self) -> Outcome<Option<(String, String)>> {
+        let Some(user) = &self.user else { return Ok(None) };
         let password = match &self.password_file {
             Some(file) => Secret::read(file)?.0,
             None => {
                 std::env::var("APUS_PASSWORD").map_err(|_| "--user needs APUS_PASSWORD or --password-file")?
             }
         };
-        Ok((user.into(), password))
+        Ok(Some((user.into(), password)))
     }
 
     fn security(&self) -> Outcome<Security> {
         let [ca, cert, key] =
             [&self.ca, &self.cert, &self.key].map(|file| file.as_deref().map(pem).transpose());
-        let login = self.user.as_deref().map(|user| self.login(user)).transpose()?;
-        Ok(Security { login, ca: ca?, certificate: cert?.zip(key?) })
+        Ok(Security { login: self.password_login()?, ca: ca?, certificate: cert?.zip(key?) })
     }
 
     pub fn client(&self) -> Outcome<Client> {
+        self.client_at(&self.url)
+    }
+
+    pub fn client_at(&self, url: &RouterUrl) -> Outcome<Client> {
         // A sender that feeds a slow consumer is blocked again and again.
         let told_of_waiting = std::sync::Once::new();
-        Ok(Client::secured(self.url.clone(), &self.security()?)?.on_notice(move |notice| match notice {
+        Ok(Client::secured(url.clone(), &self.security()?)?.on_notice(move |notice| match notice {
             Notice::Blocked(reason) => told_of_waiting.call_once(|| note(format!("waiting: {reason}"))),
             Notice::Reconnecting(cause) => note(format!("{cause}; reconnecting")),
             Notice::Resumed => note("reconnected"),

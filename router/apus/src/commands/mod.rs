@@ -2,6 +2,7 @@
 
 pub mod backlog;
 pub mod backup;
+pub mod bench;
 pub mod browse;
 pub mod check;
 pub mod completions;

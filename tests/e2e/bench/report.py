@@ -1,0 +1,116 @@
+"""The results as Markdown tables, held against the targets, and as a plot."""
+
+from matplotlib.figure import Figure
+
+from .measuring import MIB
+from .races import LINK_BYTES_PER_SECOND
+
+BROKERS = {"Apus": "#0b6bcb", "Artemis": "#9aa4b1", "RabbitMQ": "#c9cfd6"}
+PEERS = ["Artemis", "RabbitMQ"]
+# With the least ratio to the best peer's rate.
+RACES = {
+    "queue": ("Persistent queue", 5),
+    "link": ("Across one link", 8),
+    "one synchronous": ("1 synchronous producer", 1.5),
+    "fifty synchronous": ("50 synchronous producers", 3),
+    "topic": ("100 durable subscribers", 5),
+    "large": ("64 KiB messages", None),
+    "jms": ("Persistent queue, by Qpid JMS", None),
+}
+
+
+def _table(*rows):
+    lines = [rows[0], ["---", *["--:"] * (len(rows[0]) - 1)], *rows[1:]]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines) if rows[1:] else ""
+
+
+def _rates(results):
+    def cell(figures):
+        return f"{figures['per_second']:,.0f} ({figures['cpu_us']:.3g})" if figures else ""
+
+    columns = [*BROKERS, "Apus gRPC"]
+    rows = [
+        [title, *(cell(results[key].get(it)) for it in columns)] for key, (title, _) in RACES.items() if key in results
+    ]
+    if latency := results.get("latency"):
+        rows += [
+            [f"{p} at 10,000 a second", *(f"{latency[it][f'{p}_us']:,.0f} µs" for it in columns)]
+            for p in ("p50", "p99")
+        ]
+    return _table(["Messages a second (broker CPU µs a message)", *columns], *rows)
+
+
+def _ratios(results):
+    """Each is a title, the ratio, its target, and whether more is better."""
+
+    def to_peers(key, figure, best):
+        return results[key]["Apus"][figure] / best(results[key][peer][figure] for peer in PEERS)
+
+    def rate(key, name="Apus"):
+        return results[key][name]["per_second"]
+
+    for key, (title, target) in RACES.items():
+        if key in results and target:
+            yield f"{title}: rate, to the best peer's", to_peers(key, "per_second", max), target, True
+    if "queue" in results:
+        yield "Persistent queue: CPU, to the best peer's", to_peers("queue", "cpu_us", min), 0.1, False
+        yield "p99 latency, to the best peer's", to_peers("latency", "p99_us", min), 0.5, False
+        disk = results["disk"]["mib_per_second"] * MIB
+        yield "64 KiB messages: payload, to the disk's rate", rate("large") * 65536 / disk, 0.6, True
+    if "link" in results:
+        yield "Three hops, to one link", rate("link", "three hops") / rate("link"), 0.6, True
+    if "slow syncs" in results:
+        yield "Syncs of 2 ms, to plain ones", rate("slow syncs", "slowed") / rate("slow syncs"), 0.5, True
+    if "far link" in results:
+        yield "50 ms and 100 Mbit/s: payload, to the cap", rate("far link") * 1024 / LINK_BYTES_PER_SECOND, 0.85, True
+
+
+def _targets(results):
+    rows = [
+        [title, f"{ratio:.2f}", target, "yes" if (ratio >= target if is_least else ratio <= target) else "**no**"]
+        for title, ratio, target, is_least in _ratios(results)
+    ]
+    return _table(["Ratio", "Measured", "Target", "Met"], *rows)
+
+
+def _growth(results):
+    def pair(title, small, large, describe):
+        return [[title, describe(small), describe(large)]] if small and large else []
+
+    def cost(it):
+        return f"{it['cpu_us']:.3g} µs a message, {it['peak_mib']} MiB"
+
+    backlogs = results.get("backlog 1000000"), results.get("backlog 10000000")
+    rows = pair("Backlog of 1 and 10 million: peak memory", *backlogs, lambda it: f"{it['peak_mib']} MiB")
+    rows += pair("Draining, to the live rate", *backlogs, lambda it: f"{it['drain'] / it['live']:.2f}")
+    rows += pair("Ready after a kill", *backlogs, lambda it: f"{it['ready_ms']} ms")
+    rows += pair("Disk, full and drained", *backlogs, lambda it: f"{it['full_mib']:,} and {it['drained_mib']} MiB")
+    crowds = {"queues": "queues", "subscriptions": "subscriptions with selectors", "connections": "idle connections"}
+    for key, title in crowds.items():
+        rows += pair(f"1,000 and 10,000 {title}", *map(results.get(key, {}).get, ["1000", "10000"]), cost)
+    hubs = results.get("hub 4"), results.get("hub 40")
+    rows += pair("A hub with 4 and 40 spokes", *hubs, lambda it: f"{it['per_second']:,} a second, {it['peak_mib']} MiB")
+    rows += pair("Least and most of a fair share, half way", *hubs, lambda it: "{} and {}".format(*it["shares"]))
+    return _table(["Growth", "Small", "Tenfold"], *rows)
+
+
+def tables(results):
+    notes = "The disk wrote {mib_per_second} MiB a second, and a sync took {sync_us} µs.\n".format(**results["disk"])
+    if "idle" in results:
+        notes += (
+            "An idle router took {peak_mib} MiB and woke {wakes_per_second:g} times a second. It listened "
+            "{first_start_ms} ms after its first start, and {start_ms} ms after the next.\n".format(**results["idle"])
+        )
+    return "\n".join(filter(None, [_rates(results), _targets(results), _growth(results), notes]))
+
+
+def plot(results, path):
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    figure.suptitle("Messages a second, each synced to disk before it is confirmed")
+    for axes, (key, (title, _)) in zip(figure.subplots(2, 3).flat, list(RACES.items())[:6], strict=True):
+        rates = [results[key][name]["per_second"] if key in results else 0 for name in BROKERS]
+        axes.bar_label(axes.barh(list(BROKERS), rates, color=BROKERS.values()), fmt="{:,.0f}", padding=3)
+        axes.set(title=title, xticks=[], frame_on=False, xmargin=0.3)
+        axes.tick_params(left=False)
+        axes.invert_yaxis()
+    figure.savefig(path, dpi=110)
