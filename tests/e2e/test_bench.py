@@ -29,7 +29,7 @@ def counts(router, *arguments):
 
 
 def test_it_receives_all_that_it_sends_and_leaves_nothing(hq, protocol):
-    assert counts(hq, "orders", *protocol, "--messages", 1501, "--producers", 3, "--size", 24) == (1501, 1501)
+    assert counts(hq, "orders", *protocol, "--messages", 1501, "--producers", 3, "--size", "24B") == (1501, 1501)
     assert counts(hq, "orders", *protocol, "--messages", 3, "--size", "300KiB", "--non-persistent") == (3, 3)
     assert counts(hq, "topic:news", *protocol, "--messages", 20, "--subscribers", 3, "--window", 1) == (20, 60)
     sent, received = counts(hq, "orders", *protocol, "--duration", "50ms", "--window", 10)

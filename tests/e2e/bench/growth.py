@@ -35,8 +35,8 @@ def backlogs(options):
     for messages in 1_000_000, 10_000_000:
         with network_for(options) as network:
             hq = router(network, "hq")
-            live = through(hq).timed("--size", 256)(options.seconds)["per_second"]
-            arguments = ["bench", "--amqp", amqp(hq), "--size", 256, "--messages", messages, "--only"]
+            live = through(hq).timed("--size", "256B")(options.seconds)["per_second"]
+            arguments = ["bench", "--amqp", amqp(hq), "--size", "256B", "--messages", messages, "--only"]
             load([hq.process], *arguments, "send")
             peak, full = peak_mib(hq.process), _disk_mib(hq)
             ready = _start_ms(hq.kill())

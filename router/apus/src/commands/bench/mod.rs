@@ -10,6 +10,8 @@ use std::num::{NonZeroU16, NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use apus_kernel::Size;
+use serde::Deserialize;
+use serde::de::value::{Error, StrDeserializer};
 use serde_json::{Value, json};
 
 use self::load::Measured;
@@ -83,9 +85,9 @@ enum Half {
 }
 
 fn parse_size(text: &str) -> Result<usize, String> {
-    let size = text.parse::<Size>().map_err(|error| error.to_string())?;
+    let size = Size::deserialize(StrDeserializer::<Error>::new(text)).map_err(|error| error.to_string())?;
     if !(stamp::BYTES as u64..=MAX_BODY.0).contains(&size.0) {
-        return Err(format!("a body has from {} bytes to {MAX_BODY}", stamp::BYTES));
+        return Err(format!("a body has from {}B to {MAX_BODY}", stamp::BYTES));
     }
     Ok(size.0 as usize)
 }
