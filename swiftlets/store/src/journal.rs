@@ -23,6 +23,8 @@ use crate::staging::Staged;
 
 /// Senders wait once this many slices' worth of bodies is waiting for the writer.
 const BACKLOG_SLICES: usize = 4;
+/// How long removals that nobody waits for stay unwritten. A sync of their own would hold up the next send.
+const LINGER: Duration = Duration::from_millis(1);
 
 /// What has arrived since the writer last looked.
 #[derive(Default)]
@@ -31,11 +33,17 @@ pub(crate) struct Work {
     pub bodies: Vec<Weak<Staged>>,
     pub backups: Vec<backup::Request>,
     body_bytes: usize,
+    /// There is more in `changes` than removals, or somebody waits for one of those.
+    is_awaited: bool,
 }
 
 impl Work {
     fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.bodies.is_empty() && self.backups.is_empty()
+    }
+
+    fn can_linger(&self) -> bool {
+        !self.changes.is_empty() && !self.is_awaited && self.bodies.is_empty() && self.backups.is_empty()
     }
 }
 
@@ -107,6 +115,23 @@ impl Journal {
         true
     }
 
+    /// Gives removals a moment to find a sync that they can share.
+    pub fn linger(&self) {
+        self.work_arrived.wait_while_for(
+            &mut self.inbox.lock(),
+            |inbox| inbox.work.can_linger() && !inbox.closing,
+            LINGER,
+        );
+    }
+
+    fn hurry(&self, position: Position) {
+        let mut inbox = self.inbox.lock();
+        if inbox.work.can_linger() && inbox.work.changes[0].0 <= position {
+            inbox.work.is_awaited = true;
+            self.wake_writer(inbox);
+        }
+    }
+
     /// `wait_for_work` for a writer that is a task.
     #[cfg(any(test, feature = "simulation"))]
     pub fn poll_work(&self, cx: &mut Context<'_>) -> Poll<()> {
@@ -155,7 +180,7 @@ impl Journal {
 impl Store for Journal {
     fn commit(&self, commit: Commit) -> Position {
         let mut inbox = self.inbox.lock();
-        let was_idle = inbox.work.changes.is_empty();
+        let (was_idle, was_awaited) = (inbox.work.changes.is_empty(), inbox.work.is_awaited);
         for change in commit {
             inbox.position += 1;
             match &change {
@@ -167,10 +192,11 @@ impl Store for Journal {
             }
             let position = Position(inbox.position);
             inbox.written = position;
+            inbox.work.is_awaited |= !matches!(change, Change::Remove { .. });
             inbox.work.changes.push((position, change));
         }
         let (position, has_work) = (Position(inbox.position), !inbox.work.changes.is_empty());
-        if was_idle && has_work {
+        if (was_idle && has_work) || inbox.work.is_awaited != was_awaited {
             self.wake_writer(inbox);
         }
         position
@@ -224,6 +250,8 @@ impl Store for Journal {
             return Poll::Ready(Err(cause.clone()));
         }
         waiters.wakers.push((position, cx.waker().clone()));
+        drop(waiters);
+        self.hurry(position);
         Poll::Pending
     }
 

@@ -1,4 +1,4 @@
-//! The one thread that writes. Each round syncs whatever arrived during the last, without a timer,
+//! The one thread that writes. Each round syncs whatever arrived during the last,
 //! then spends a bounded slice on large bodies and on housekeeping.
 
 use std::any::Any;
@@ -91,6 +91,7 @@ impl Writer {
 
     fn work_until_closed(&mut self) -> Result<()> {
         loop {
+            self.journal.linger();
             if !self.round()? && !self.journal.wait_for_work(self.is_disk_full().then_some(RESTOCK_INTERVAL))
             {
                 return self.log.sync();
