@@ -7,7 +7,7 @@ use crate::records::{Checkpoint, Entry, Extent, Group, OperationKind, Record, Sa
 use crate::settings::{MAX_EXTENT_BYTES, MAX_SEGMENT_BYTES};
 
 /// Far beyond any router's life, and far from overflowing.
-const MAX_NUMBER: u64 = 1 << 62;
+pub(crate) const MAX_NUMBER: u64 = 1 << 62;
 const MAX_QUEUE: u64 = 1 << 57;
 const MAX_PAGE_ENTRIES: u64 = 1 << 16;
 const MAX_PAGE_BYTES: u64 = MAX_PAGE_ENTRIES * RouterSettings::MESSAGE_SIZE_CEILING.0;

@@ -11,10 +11,12 @@ use apus_kernel::facts::Trouble;
 use apus_kernel::services::{Change, Position, StoreError};
 use bytes::Bytes;
 
+use crate::blobs::damaged;
 use crate::checkpoint::Checkpointer;
 use crate::error::{JournalError, Result};
 use crate::journal::{Journal, Work};
 use crate::log::Log;
+use crate::plausible::MAX_NUMBER;
 use crate::records::{
     Enqueue, Entry, Extent, Group, Keyed, Operation, OperationKind, Record, Remove, SetDeliveryCount,
     shelf_id,
@@ -136,6 +138,10 @@ impl Writer {
             group
                 .operations
                 .push(Operation { kind: Some(self.operation(position, change, &mut last_body)?) });
+        }
+        if group.position >= MAX_NUMBER {
+            // Recovery would refuse this commit, so it must not be confirmed.
+            return Err(damaged(&*self.journal.disk, self.log.end(), "its commits have run out of numbers"));
         }
         let (position, record) = (Position(group.position), Record::Group(group));
         self.log.append_record(&record)?;

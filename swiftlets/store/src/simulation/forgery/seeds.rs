@@ -124,6 +124,7 @@ mod tests {
             checkpoint.pages[0].entries = vec![Extent { segment: 1, offset: 1, length: u32::MAX, crc: 0 }];
         }));
         assert!(!recovers(|_, groups| groups.reverse()));
+        assert!(recovers(|_, groups| groups[1].position = crate::plausible::MAX_NUMBER - 1));
         assert!(!recovers(|_, groups| groups[1].operations[0].kind = Some(OperationKind::Clear(u64::MAX))));
     }
 }
