@@ -2,12 +2,16 @@
 //! `region IN (…)`, is tested only on messages that have such a value.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::expression::{Comparison, Expression, Operand};
 use super::field::{Field, Fields};
 use super::number::Number;
 use super::{Condition, Selector};
 use crate::Message;
+
+/// Each sender has an index of its own, so it must stay small whatever the selectors say.
+const MAX_CHOICES: usize = 16;
 
 pub struct SelectorIndex<T> {
     entries: Vec<(T, Option<Selector>)>,
@@ -17,10 +21,11 @@ pub struct SelectorIndex<T> {
     by_field: BTreeMap<Field, Values>,
 }
 
+/// Sorted pairs of a key and a place. A text's key is its hash, so each candidate is still tested.
 #[derive(Default)]
 struct Values {
-    texts: BTreeMap<Box<str>, Vec<usize>>,
-    integers: BTreeMap<i64, Vec<usize>>,
+    texts: Vec<(i64, usize)>,
+    integers: Vec<(i64, usize)>,
 }
 
 enum Key<'a> {
@@ -40,11 +45,15 @@ impl<T> SelectorIndex<T> {
                 Some(Some((field, keys))) => {
                     let Values { texts, integers } = by_field.entry(field.clone()).or_default();
                     keys.into_iter().for_each(|key| match key {
-                        Key::Text(text) => texts.entry(text.into()).or_default().push(place),
-                        Key::Integer(integer) => integers.entry(integer).or_default().push(place),
+                        Key::Text(text) => texts.push((hash(text), place)),
+                        Key::Integer(integer) => integers.push((integer, place)),
                     });
                 }
             }
+        }
+        for pairs in by_field.values_mut().flat_map(|Values { texts, integers }| [texts, integers]) {
+            pairs.sort_unstable();
+            pairs.dedup();
         }
         Self { entries, unconditional, always_tested, by_field }
     }
@@ -67,24 +76,30 @@ impl<T> SelectorIndex<T> {
 
     pub(super) fn selected<'a>(&'a self, fields: &'a Fields<'_>) -> impl Iterator<Item = &'a T> {
         let indexed = self.by_field.iter().flat_map(|(field, values)| values.candidates(fields.get(field)));
+        let indexed = indexed.map(|(_, place)| place);
         let candidates = self.always_tested.iter().chain(indexed).map(|&place| &self.entries[place]);
         candidates.filter(|(_, selector)| selector.iter().all(|it| it.holds(fields))).map(|(entry, _)| entry)
     }
 }
 
 impl Values {
-    fn candidates<'a>(&'a self, value: Option<Operand<'_>>) -> impl Iterator<Item = &'a usize> + use<'a> {
-        let (exact, rounded) = match value {
-            Some(Operand::String(text)) => (self.texts.get(&*text), None),
+    fn candidates(&self, value: Option<Operand<'_>>) -> &[(i64, usize)] {
+        let (pairs, wanted) = match value {
+            Some(Operand::String(text)) => (&self.texts, hash(&text)),
             Some(Operand::Number(number)) => match integer(number) {
-                Some(integer) => (self.integers.get(&integer), None),
+                Some(integer) => (&self.integers, integer),
                 // Java rounds an integer to compare it with a float, so several may be equal to one.
-                None => (None, Some(self.integers.values())),
+                None => return &self.integers,
             },
-            _ => (None, None),
+            _ => return &[],
         };
-        exact.into_iter().chain(rounded.into_iter().flatten()).flatten()
+        let rest = &pairs[pairs.partition_point(|&(key, _)| key < wanted)..];
+        &rest[..rest.partition_point(|&(key, _)| key == wanted)]
     }
+}
+
+fn hash(text: &str) -> i64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text).cast_signed()
 }
 
 fn integer(number: Number) -> Option<i64> {
@@ -121,7 +136,7 @@ fn demand(expression: &Expression) -> Option<Demand<'_>> {
             }
             _ => None,
         },
-        E::In { negated: false, value, choices } => match &**value {
+        E::In { negated: false, value, choices } if choices.len() <= MAX_CHOICES => match &**value {
             E::Field(field) => Some((field, choices.iter().map(|text| Key::Text(text)).collect())),
             _ => None,
         },
