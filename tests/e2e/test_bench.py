@@ -1,6 +1,7 @@
 """`apus bench` counts and checks. How fast anything is, is for `make bench` to say."""
 
 import json
+import signal
 
 import pytest
 
@@ -47,6 +48,13 @@ def test_a_gap_and_a_stranger_s_message_fail_the_run(hq, protocol):
     hq.send("dlq", ["tea"])
     assert "this run has not sent" in hq.command(*backlog, "receive", "--from", "dlq", status=1).stderr
     assert "has no queue" in hq.command("bench", "queue:order", *protocol, status=1).stderr
+
+
+def test_an_interrupted_run_ends_its_subscriptions(network, hq, protocol):
+    run = begin(network, hq, "bench", "topic:news", *protocol, "--subscribers", "2", "--rate", "50", "--duration", "1h")
+    wait_until(lambda: any(it["dequeued"] for it in hq.show("subscriptions")), "it has begun")
+    run.send_signal(signal.SIGINT)
+    assert (run.wait(), hq.show("subscriptions")) == (1, [])
 
 
 def test_it_consumes_at_another_router(network, hq, protocol):

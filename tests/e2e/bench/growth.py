@@ -4,6 +4,7 @@ import os
 import socket
 import struct
 import time
+from functools import partial
 
 from harness.native import Native
 from harness.waiting import wait_until
@@ -49,13 +50,15 @@ def _with_queues(network, count):
     return through(router(network, "hq", queues={"bench": {}, **{f"idle{number}": {} for number in range(count)}}))
 
 
-def _with_subscriptions(network, count):
-    """Their selectors are tested against each message, and take none."""
+def _with_subscriptions(operator, network, count):
+    """Each asks about a field that every message has, and takes none."""
     hq = router(network, "hq").start()
     client = Native(network, hq)
     for number in range(count):
         subscription = {"name": f"shop{number}", "durable": True, "shared": True}
-        client.consumer("topic:news", selector=f"shop = {number}", subscription=subscription).close()
+        client.consumer(
+            "topic:news", selector=f"JMSPriority {operator} {10 + number}", subscription=subscription
+        ).close()
     return Course([hq.process], ["news", "--amqp", amqp(hq), "--subscribers", 1])
 
 
@@ -72,11 +75,13 @@ def _with_connections(network, count):
 
 
 def crowds(options):
-    for name, crowded in (
-        ("queues", _with_queues),
-        ("subscriptions", _with_subscriptions),
-        ("connections", _with_connections),
-    ):
+    kinds = {
+        "queues": _with_queues,
+        "equalities": partial(_with_subscriptions, "="),
+        "ranges": partial(_with_subscriptions, ">"),
+        "connections": _with_connections,
+    }
+    for name, crowded in kinds.items():
         with network_for(options) as network:
             courses = {str(count): crowded(network, count) for count in (1000, 10_000)}
             figures = alternate(options, {count: course.timed() for count, course in courses.items()})

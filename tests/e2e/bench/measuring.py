@@ -49,14 +49,21 @@ def load(processes, *arguments):
 def alternate(options, runs):
     """Warms each up, lets them take turns, and gives the medians. A run is a function of its seconds."""
     for run in runs.values():
-        run(2 * options.seconds)
+        _warm_up(run, options.seconds)
     rounds = [{name: run(options.seconds) for name, run in runs.items()} for _ in range(options.rounds)]
     return {name: _medians([each[name] for each in rounds]) for name in runs}
 
 
+def _warm_up(run, seconds):
+    """Until it gains less than a tenth, since a JVM takes long to compile itself on two cores."""
+    best = 0
+    while (rate := run(seconds)["per_second"]) > 1.1 * best:
+        best = rate
+
+
 def _medians(runs):
     medians = {key: median(run[key] for run in runs) for key, value in runs[0].items() if value is not None}
-    return medians | {"rates": sorted(run["per_second"] for run in runs)}
+    return medians | {"rates": [run["per_second"] for run in runs]}
 
 
 @dataclass
@@ -66,19 +73,21 @@ class Disk:
 
     @classmethod
     def measure(cls, directory):
-        """Writes 1 GiB with a sync after each 16 MiB, and then syncs after overwriting 4 KiB."""
+        """The better of writing and overwriting 1 GiB, with a sync after each 16 MiB; and a sync of 4 KiB."""
         with (directory / "probe").open("wb", buffering=0) as file:
-            block, started = os.urandom(MIB), time.monotonic()
-            for count in range(1, 1025):
-                file.write(block)
-                if count % 16 == 0:
-                    os.fdatasync(file)
-            seconds, syncs = time.monotonic() - started, []
-            file.seek(0)
+            block, passes, syncs = os.urandom(MIB), [], []
+            for _ in range(2):
+                started = time.monotonic()
+                for count in range(1, 1025):
+                    file.write(block)
+                    if count % 16 == 0:
+                        os.fdatasync(file)
+                passes.append(time.monotonic() - started)
+                file.seek(0)
             for _ in range(1000):
                 started = time.monotonic()
                 file.write(block[:4096])
                 os.fdatasync(file)
                 syncs.append(time.monotonic() - started)
         (directory / "probe").unlink()
-        return cls(round(median(syncs) * 1e6), round(1024 / seconds))
+        return cls(round(median(syncs) * 1e6), round(1024 / min(passes)))

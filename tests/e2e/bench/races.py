@@ -6,7 +6,7 @@ from harness.machine import Machine
 
 from .contenders import Apus, Artemis, Rabbit, router, through
 from .far_link import FarLink
-from .measuring import alternate, network_for
+from .measuring import Disk, alternate, network_for
 
 LINK_BYTES_PER_SECOND = 100_000_000 // 8
 
@@ -27,7 +27,7 @@ def queues(options):
         yield "one synchronous", race("--window", 1)
         yield "fifty synchronous", race("--window", 1, "--producers", 50)
         yield "latency", race("--rate", 10_000)
-        yield "large", race("--size", "64KiB", "--window", 100)
+        yield "large", race("--size", "64KiB", "--window", 100) | {"disk": vars(Disk.measure(options.directory))}
 
 
 def links(options):

@@ -55,7 +55,7 @@ def _ratios(results):
     if "queue" in results:
         yield "Persistent queue: CPU, to the best peer's", to_peers("queue", "cpu_us", min), 0.1, False
         yield "p99 latency, to the best peer's", to_peers("latency", "p99_us", min), 0.5, False
-        disk = results["disk"]["mib_per_second"] * MIB
+        disk = results["large"]["disk"]["mib_per_second"] * MIB
         yield "64 KiB messages: payload, to the disk's rate", rate("large") * 65536 / disk, 0.6, True
     if "link" in results:
         yield "Three hops, to one link", rate("link", "three hops") / rate("link"), 0.6, True
@@ -85,7 +85,12 @@ def _growth(results):
     rows += pair("Draining, to the live rate", *backlogs, lambda it: f"{it['drain'] / it['live']:.2f}")
     rows += pair("Ready after a kill", *backlogs, lambda it: f"{it['ready_ms']} ms")
     rows += pair("Disk, full and drained", *backlogs, lambda it: f"{it['full_mib']:,} and {it['drained_mib']} MiB")
-    crowds = {"queues": "queues", "subscriptions": "subscriptions with selectors", "connections": "idle connections"}
+    crowds = {
+        "queues": "queues",
+        "equalities": "subscriptions that select by `=`",
+        "ranges": "subscriptions that select by `>`",
+        "connections": "idle connections",
+    }
     for key, title in crowds.items():
         rows += pair(f"1,000 and 10,000 {title}", *map(results.get(key, {}).get, ["1000", "10000"]), cost)
     hubs = results.get("hub 4"), results.get("hub 40")

@@ -75,7 +75,7 @@ impl Protocol for Broker<'_> {
         let (mut head, envelope) =
             (Vec::new(), Envelope { persistent: !non_persistent, ..Envelope::persistent() });
         Content::default().into_message(envelope).write_header(Timestamp(0), &mut head);
-        codec::Encode::encode(&vec![0_u8; *size][..], codec::described(&mut head, DATA));
+        codec::Encode::encode(&stamp::noise(*size)?[..], codec::described(&mut head, DATA));
         let rest = head.split_off(head.len() - size + stamp::BYTES).into();
         Ok(Sending { wire, link, head, rest, confirmed: 0 })
     }
@@ -144,7 +144,6 @@ fn only_flow(event: Event<'_>) -> Outcome {
         | Event::Message { payload: Err(error), .. }
         | Event::Failed(error) => Err(error.into()),
         Event::Outcome { outcome: Some(Rejected(Some(error))), .. } => Err(error.to_string().into()),
-        Event::Message { .. } => Err("more messages have come than this run has sent".into()),
         other => Err(format!("the broker has answered with {other:?}").into()),
     }
 }
@@ -211,10 +210,14 @@ impl Consumer for Receiving {
     async fn close(mut self) -> Outcome {
         self.wire.engine.detach(self.link, true, None);
         self.wire.engine.close(None);
-        let mut is_closed = false;
+        let (mut is_closed, mut is_surplus) = (false, false);
         while !is_closed {
             let ending = |_: &mut Connection, event: Event<'_>| match event {
                 Event::Detach { error: None, .. } => Ok(()),
+                Event::Message { .. } | Event::Missed { .. } => {
+                    is_surplus = true;
+                    Ok(())
+                }
                 Event::Close { error: None } => {
                     is_closed = true;
                     Ok(())
@@ -223,6 +226,6 @@ impl Consumer for Receiving {
             };
             self.wire.exchange(ending).await?;
         }
-        Ok(())
+        if is_surplus { Err("more messages have come than this run has sent".into()) } else { Ok(()) }
     }
 }

@@ -7,7 +7,7 @@ use apus_client::{Body, Client, ConsumerOptions, DeliveryMode, Message, RouterUr
 
 use super::Arguments;
 use super::load::{CREDIT, Consumer, Producer, Protocol};
-use super::stamp::Stamp;
+use super::stamp::{self, Stamp};
 use crate::commands::Outcome;
 
 pub struct Router<'a> {
@@ -25,7 +25,7 @@ impl Protocol for Router<'_> {
     async fn producer(&self, _: u16) -> Outcome<impl Producer> {
         let Arguments { address, connect, size, non_persistent, .. } = self.arguments;
         let mode = if *non_persistent { DeliveryMode::NonPersistent } else { DeliveryMode::Persistent };
-        Ok(Sending { sender: connect.client()?.sender(address).await?, size: *size, mode })
+        Ok(Sending { sender: connect.client()?.sender(address).await?, noise: stamp::noise(*size)?, mode })
     }
 
     async fn consumer(&self, number: u16) -> Outcome<impl Consumer> {
@@ -54,7 +54,7 @@ impl Protocol for Router<'_> {
 
 struct Sending {
     sender: Sender,
-    size: usize,
+    noise: Vec<u8>,
     mode: DeliveryMode,
 }
 
@@ -68,7 +68,7 @@ impl Producer for Sending {
     }
 
     async fn send(&mut self, stamp: Stamp) -> Outcome {
-        let mut body = vec![0; self.size];
+        let mut body = self.noise.clone();
         stamp.write(&mut body);
         let body = Some(Body::Bytes(body.into()));
         Ok(self.sender.send(Message { body, delivery_mode: self.mode.into(), ..Message::default() }).await?)

@@ -3,13 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use tokio::sync::watch;
 
 use super::pace::Pace;
 use super::stamp::{Sequence, Stamp};
 use super::{Arguments, Half};
 use crate::commands::Outcome;
+use crate::commands::signals::StopSignals;
 
 pub const CREDIT: u32 = 1000;
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -70,12 +71,17 @@ pub async fn run(protocol: &impl Protocol, arguments: &Arguments) -> Outcome<Mea
         total: watch::Sender::new(arguments.messages.map(u64::from)),
     };
     let consuming = try_join_all(consumers.iter_mut().map(|consumer| run.consume(consumer)));
-    tokio::select! {
-        outcome = async { tokio::try_join!(run.produce_all(&mut producers), consuming) } => drop(outcome?),
-        standstill = run.standstill() => return Err(standstill.into()),
-    }
+    let mut stop = StopSignals::catch()?;
+    let outcome = tokio::select! {
+        outcome = async { tokio::try_join!(run.produce_all(&mut producers), consuming) } => outcome.map(drop),
+        standstill = run.standstill() => Err(standstill.into()),
+        () = stop.next() => Err("interrupted".into()),
+    };
     let elapsed = run.start.elapsed();
-    patiently(try_join_all(consumers.into_iter().map(Consumer::close))).await?;
+    drop(producers);
+    // Also after a failure, or its durable subscriptions would go on collecting.
+    let closing = async { join_all(consumers.into_iter().map(Consumer::close)).await.into_iter().collect() };
+    outcome.and(patiently::<()>(closing).await)?;
     let Run { confirmed, received, latencies_us, .. } = run;
     Ok(Measured {
         sent: confirmed.get(),

@@ -109,7 +109,7 @@ impl Arguments {
 
     fn check(&self) -> Outcome {
         let Some(rate) = self.rate else { return Ok(()) };
-        let by_time = self.duration.as_secs().saturating_mul(rate.get().into());
+        let by_time = (self.duration.as_secs_f64() * f64::from(rate.get())) as u64;
         let messages = self.messages.map_or(by_time, NonZeroU64::get);
         if messages.saturating_mul(self.consumers().into()) > MAX_LATENCIES {
             return Err(

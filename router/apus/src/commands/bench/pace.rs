@@ -29,10 +29,9 @@ impl Pace {
             let mut due = 0;
             loop {
                 std::thread::sleep(self.due(due).saturating_sub(self.start.elapsed()));
-                let elapsed = self.start.elapsed();
-                while self.due(due) <= elapsed {
-                    due += 1;
-                }
+                let passed =
+                    self.start.elapsed().as_nanos() * u128::from(self.per_second.get()) / NANOS_PER_SECOND;
+                due = passed as u64 + 1;
                 if ticker.send(due).is_err() {
                     return;
                 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::{Buf, BufMut};
+use ring::rand::{SecureRandom, SystemRandom};
 
 pub const BYTES: usize = 24;
 const MARK: [u8; 6] = *b"apus.b";
@@ -31,6 +32,12 @@ impl Stamp {
             due: Duration::from_nanos(rest.get_u64()),
         })
     }
+}
+
+/// A body that no disk or link can compress.
+pub fn noise(bytes: usize) -> Result<Vec<u8>, &'static str> {
+    let mut body = vec![0; bytes];
+    SystemRandom::new().fill(&mut body).map(|()| body).map_err(|_| "the system gives no random bytes")
 }
 
 /// One consumer's next number from each producer.
