@@ -93,6 +93,16 @@ fn a_receipt_outlasts_the_dead_link_of_a_site_that_has_just_left() {
 }
 
 #[test]
+fn a_non_persistent_batch_that_was_overtaken_is_not_delivered_after_its_target_s_restart() {
+    assert_eq!(seeds::run(7288, Options::default()).violation, None);
+}
+
+#[test]
+fn a_hub_lets_go_of_half_a_message_that_its_origin_has_lost() {
+    assert_eq!(seeds::run(7296, Options::default()).violation, None);
+}
+
+#[test]
 fn a_seed_always_runs_the_same_way() {
     let mut traces = Vec::new();
     for seed in 0..8 {

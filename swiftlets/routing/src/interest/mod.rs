@@ -88,7 +88,7 @@ fn bounded(mut wants: Vec<Want>) -> Vec<Want> {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Interest {
     /// The run of the router, and the count of changes within it.
-    epoch: u64,
+    pub epoch: u64,
     revision: u64,
     wants: Vec<Want>,
 }

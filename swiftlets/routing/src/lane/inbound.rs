@@ -66,6 +66,10 @@ impl InboundLanes {
             &self.network.context,
             format_args!("received a batch of {pieces}, of attempt {attempt:x}"),
         );
+        if ![0, self.network.context.epoch().0].contains(&batch.target_epoch) {
+            return key
+                .trace(&self.network.context, format_args!("dropped it, as it is from before the start"));
+        }
         let Lanes { active, resting } = &mut *self.lanes.lock();
         if active.len() >= MAX_ACTIVE_LANES && !active.contains_key(&key) {
             return;

@@ -164,6 +164,7 @@ impl Pump {
     ) -> Result<std::convert::Infallible, Turn> {
         let (mut taken, mut wants_probe, mut looks_ahead) = (Vec::new(), sending.held_back, false);
         let (mut last_sent, mut pause) = (Instant::now(), probe_pause());
+        let mut target_epoch = way.target_epoch;
         // One timer for the attempt, moved only when it fires or has to fire sooner.
         let mut timer = std::pin::pin!(sleep_until(last_sent + LINGER));
         let mut room = std::pin::pin!(way.link.batches.reserve());
@@ -194,16 +195,16 @@ impl Pump {
                 Some(order) = self.orders.recv() => return Err(Turn::Ordered(order)),
                 changed = self.view.changed() => {
                     changed.map_err(|_| Turn::Gone)?;
-                    if self.way().is_none_or(|now| now.stamp != way.stamp) {
-                        return Err(Turn::StartOver);
-                    }
+                    target_epoch = self.way().filter(|now| now.stamp == way.stamp).ok_or(Turn::StartOver)?.target_epoch;
                 }
                 reserved = &mut room, if sending.can_send() || wants_probe => {
                     let Ok(reserved) = reserved else {
                         // The link has ended, and is about to leave the view.
                         return Err(self.view.changed().await.map_or(Turn::Gone, |()| Turn::StartOver));
                     };
-                    let batch = Batch { lane: self.lane.key.to_wire(), ..sending.next_batch(&self.lanes.epochs) };
+                    let lane = self.lane.key.to_wire();
+                    let target_epoch = if self.lane.key.persistent { 0 } else { target_epoch };
+                    let batch = Batch { lane, target_epoch, ..sending.next_batch(&self.lanes.epochs) };
                     self.lane.doubt.sent(sending.sent_through);
                     self.trace(format_args!("sent a batch of {}", batch.pieces.len()));
                     reserved.send(self.lanes.network.packet(&self.lane.key.router, Kind::Batch(batch)));

@@ -15,6 +15,8 @@ pub(super) struct Way {
     pub stamp: u64,
     /// False if it ends short of the target, at a router that may park.
     pub is_whole: bool,
+    /// The run of the target that a whole way leads to, else 0.
+    pub target_epoch: u64,
 }
 
 impl Network {
@@ -23,7 +25,8 @@ impl Network {
     /// that is handed over again and again comes to rest.
     pub(super) fn way(&self, target: &RouterName, passed: &[String]) -> Option<Way> {
         if let Some(path) = self.path(target) {
-            return Some(Way { link: path.link, stamp: path.route.stamp, is_whole: true });
+            let (stamp, target_epoch) = (path.route.stamp, path.route.interest.epoch);
+            return Some(Way { link: path.link, stamp, is_whole: true, target_epoch });
         }
         let (hubs, view) = (self.known.hubs(target), self.view.borrow());
         let is_new = |router: &RouterName| !passed.iter().any(|name| name == router.as_str());
@@ -32,7 +35,7 @@ impl Network {
             path.map(|path| (&path.link, path.route.stamp))
                 .or_else(|| view.neighbours.get(hub).map(|link| (link, link.peer.link.0)))
         })?;
-        Some(Way { link: link.clone(), stamp: !stamp, is_whole: false })
+        Some(Way { link: link.clone(), stamp: !stamp, is_whole: false, target_epoch: 0 })
     }
 
     /// For a receipt to a batch that has `passed` these routers: the link, and the routers to visit after

@@ -18,6 +18,9 @@ use crate::table::LinkId;
 
 /// How long a receipt stays once it could be passed on, in case it is lost on its way.
 const LINGER: Duration = Duration::from_secs(60);
+/// How long the start of a large message stays, once it has gone on and its origin could have sent the rest.
+/// The origin may have lost or purged that message.
+const AWAITS_REST: Duration = Duration::from_secs(120);
 
 pub(super) struct Berth {
     pub lane: ParkedLane,
@@ -28,6 +31,8 @@ pub(super) struct Berth {
     pub way_back: Option<LinkId>,
     /// When the origin's side was last heard of, or came back.
     last_visit: Instant,
+    /// Since when the origin has been reachable and has sent nothing.
+    silent_since: Instant,
     pub last_answer: Instant,
     /// When acknowledgements came, unless the origin's side has been heard of since.
     unconfirmed_since: Option<Instant>,
@@ -53,6 +58,7 @@ impl Berth {
             way: None,
             way_back: None,
             last_visit: Instant::now(),
+            silent_since: Instant::now(),
             last_answer: Instant::now(),
             unconfirmed_since: None,
             idle_timeout: Duration::ZERO,
@@ -77,7 +83,7 @@ impl Berth {
             self.lane.beyond = Marks::default();
             self.passed = passed.to_vec();
         }
-        (self.last_visit, self.unconfirmed_since) = (Instant::now(), None);
+        (self.last_visit, self.silent_since, self.unconfirmed_since) = (Instant::now(), Instant::now(), None);
     }
 
     pub fn hear(&mut self, receipt: Receipt) {
@@ -86,6 +92,9 @@ impl Berth {
         self.last_answer = Instant::now();
         if self.lane.acknowledged != before {
             self.unconfirmed_since = Some(self.last_answer);
+        }
+        if self.lane.is_passing() && !self.lane.is_empty() && self.silent_since.elapsed() > AWAITS_REST {
+            self.lane.evict_down_to(0);
         }
     }
 
@@ -102,11 +111,14 @@ impl Berth {
         let (way, stamp) = (network.way(&key.target, &self.passed), |way: &Way| way.stamp);
         if way.as_ref().map(stamp) != self.way.as_ref().map(stamp) {
             self.lane.set_onward(way.as_ref().map(|_| fastrand::u64(..)));
-            self.way = way;
+            (self.way, self.silent_since) = (way, Instant::now());
             // The origin has a route of its own then, and takes no batch of its own lane from others.
             if network.path(&key.target).is_some_and(|path| path.route.path.contains(&key.origin)) {
                 self.lane.give_up();
             }
+        }
+        if self.way.is_none() || network.path(&key.origin).is_none() {
+            self.silent_since = Instant::now();
         }
         let link_back = network.way_back(&key.origin, &self.passed).map(|(link, _)| link);
         self.idle_timeout = link_back.as_ref().map_or(Duration::ZERO, |link| link.peer.idle_timeout);

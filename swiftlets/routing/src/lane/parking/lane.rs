@@ -126,7 +126,7 @@ impl ParkedLane {
         self.receipt_due = true;
     }
 
-    fn is_passing(&self) -> bool {
+    pub fn is_passing(&self) -> bool {
         self.onward.as_ref().is_some_and(|onward| onward.arrived == self.batches.len())
     }
 
