@@ -93,8 +93,10 @@ fn a_receipt_outlasts_the_dead_link_of_a_site_that_has_just_left() {
 }
 
 #[test]
-fn a_non_persistent_batch_that_was_overtaken_is_not_delivered_after_its_target_s_restart() {
-    assert_eq!(seeds::run(7288, Options::default()).violation, None);
+fn a_non_persistent_batch_that_was_overtaken_is_not_delivered_after_a_restart_of_either_end() {
+    for seed in [5800, 7288] {
+        assert_eq!(seeds::run(seed, Options::default()).violation, None);
+    }
 }
 
 #[test]

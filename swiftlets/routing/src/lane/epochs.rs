@@ -10,6 +10,8 @@ use prost::Message;
 pub(super) const RECORDS: &str = "routing/epoch/";
 /// Runs that are remembered though none of their messages is left, so that targets hear of their end.
 const FINISHED_RUNS_KEPT: usize = 16;
+/// A batch is under way for seconds, so it cannot be many runs old.
+pub(super) const EARLIER_RUNS_NAMED: usize = 4;
 
 /// By the first number of each run.
 pub(super) struct Epochs(pub BTreeMap<Position, Epoch>);
@@ -37,6 +39,10 @@ impl Epochs {
     pub fn mark(&self, number: Position) -> Mark {
         let (_, epoch) = self.0.range(..=number).next_back().expect("a run is recorded before its messages");
         Mark { epoch: epoch.0, number: number.0 }
+    }
+
+    pub fn earlier(&self) -> Vec<u64> {
+        self.0.values().rev().skip(1).take(EARLIER_RUNS_NAMED).map(|epoch| epoch.0).collect()
     }
 
     /// Each run's floor, given that nothing below `oldest` is held.

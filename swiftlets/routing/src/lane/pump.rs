@@ -203,8 +203,13 @@ impl Pump {
                         return Err(self.view.changed().await.map_or(Turn::Gone, |()| Turn::StartOver));
                     };
                     let lane = self.lane.key.to_wire();
-                    let target_epoch = if self.lane.key.persistent { 0 } else { target_epoch };
-                    let batch = Batch { lane, target_epoch, ..sending.next_batch(&self.lanes.epochs) };
+                    let mut batch = Batch { lane, ..sending.next_batch(&self.lanes.epochs) };
+                    if !self.lane.key.persistent {
+                        batch.target_epoch = target_epoch;
+                        if batch.predecessor.is_none() {
+                            batch.earlier_epochs = self.lanes.epochs.earlier();
+                        }
+                    }
                     self.lane.doubt.sent(sending.sent_through);
                     self.trace(format_args!("sent a batch of {}", batch.pieces.len()));
                     reserved.send(self.lanes.network.packet(&self.lane.key.router, Kind::Batch(batch)));

@@ -8,6 +8,7 @@ use apus_message::{Envelope, Message, Timestamp};
 use apus_proto::route::{Batch, Mark, Piece, Progress, Receipt};
 use bytes::Bytes;
 
+use super::epochs::EARLIER_RUNS_NAMED;
 use super::marks::Marks;
 use super::{WINDOW_BYTES, cost};
 
@@ -17,6 +18,8 @@ pub(super) struct Receiving {
     received: Marks,
     /// What is safely in its queue.
     pub acknowledged: Marks,
+    /// The origin's runs that a later one has overtaken. Only a non-persistent lane has any.
+    overtaken: Vec<u64>,
     /// The start of a large message.
     partial: Option<(Mark, Vec<u8>)>,
     progress: Option<Progress>,
@@ -40,6 +43,7 @@ impl Receiving {
             persistent,
             received: stored.clone(),
             acknowledged: stored,
+            overtaken: Vec::new(),
             partial: None,
             progress: None,
             inbox: VecDeque::new(),
@@ -56,6 +60,12 @@ impl Receiving {
 
     /// `floor` gives the number below which the origin has said it holds nothing of an epoch.
     pub fn receive(&mut self, batch: Batch, floor: impl Fn(u64) -> u64) {
+        if self.overtaken.contains(&batch.epoch) {
+            return;
+        }
+        if !self.persistent && !batch.earlier_epochs.is_empty() {
+            self.overtaken = batch.earlier_epochs.iter().take(EARLIER_RUNS_NAMED).copied().collect();
+        }
         for epoch in batch.predecessor.map(|mark| mark.epoch).into_iter().chain([batch.epoch]) {
             if let Some(below) = floor(epoch).checked_sub(1) {
                 self.received.raise(Mark { epoch, number: below });

@@ -93,7 +93,7 @@ fn batch_of(queue: &str, piece: wire::Piece, after: Option<u64>) -> packet::Kind
         attempt: 1,
         pieces,
         window: Some(1 << 20),
-        target_epoch: 0,
+        ..wire::Batch::default()
     })
 }
 
