@@ -103,7 +103,7 @@ def tables(results):
     notes = "The disk wrote {mib_per_second} MiB a second, and a sync took {sync_us} µs.\n".format(**results["disk"])
     if "idle" in results:
         notes += (
-            "An idle router took {peak_mib} MiB and woke {wakes_per_second:g} times a second. It listened "
+            "An idle router peaked at {peak_mib} MiB and woke {wakes_per_second:g} times a second. It listened "
             "{first_start_ms} ms after its first start, and {start_ms} ms after the next.\n".format(**results["idle"])
         )
     return "\n".join(filter(None, [_rates(results), _targets(results), _growth(results), notes]))
