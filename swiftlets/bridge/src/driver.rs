@@ -60,6 +60,8 @@ pub enum Request {
     /// No `Fetch` comes until then.
     Drain {
         consumer: u64,
+        /// Somebody waits to hear whether there is a message. Otherwise the credit is just not wanted.
+        is_inquiry: bool,
     },
     /// Comes when it has no credit and all its deliveries are settled. A subscription stays.
     CloseConsumer {

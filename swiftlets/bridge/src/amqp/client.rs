@@ -4,9 +4,11 @@ use std::future::poll_fn;
 
 use apus_message::Kind;
 use async_trait::async_trait;
+use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use super::dialect::Dialect;
 use super::links::Links;
+use super::receiver::{Receiver, TICK};
 use super::wire::Wire;
 use crate::Profile;
 use crate::driver::{Connection, Event, Failure, Request};
@@ -16,17 +18,25 @@ pub struct Client {
     links: Links,
     /// It is reported after the events that came before it.
     failure: Option<Failure>,
+    ticks: Interval,
 }
 
 impl Client {
     pub fn new(wire: Wire, dialect: Dialect) -> Self {
-        Self { wire, links: Links::new(dialect), failure: None }
+        let mut ticks = interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self { wire, links: Links::new(dialect), failure: None, ticks }
     }
 
     async fn exchange(&mut self) {
-        let Self { wire, links, failure } = self;
+        let Self { wire, links, failure, ticks } = self;
+        let is_draining = links.draining().next().is_some();
         let mut on_event = |engine: &mut _, event: apus_amqp::Event<'_>| links.on_event(engine, event);
-        *failure = poll_fn(|cx| wire.poll_exchange(cx, &mut on_event)).await.err();
+        tokio::select! {
+            biased;
+            _ = ticks.tick(), if is_draining => links.draining().for_each(Receiver::tick),
+            exchanged = poll_fn(|cx| wire.poll_exchange(cx, &mut on_event)) => *failure = exchanged.err(),
+        }
     }
 }
 

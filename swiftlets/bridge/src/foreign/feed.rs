@@ -79,7 +79,7 @@ impl Feed {
             seats.iter_mut().for_each(|seat| seat.answer());
         }
         match self.phase {
-            Phase::Open if u64::from(self.credit) > wanted.at_most => self.drain(turn),
+            Phase::Open if u64::from(self.credit) > wanted.at_most => self.drain(turn, false),
             Phase::Open => self.fetch(turn, seats, wanted, backlog),
             Phase::Drained { is_dry } if backlog.unstored == 0 => {
                 for seat in seats.iter_mut().filter(|seat| seat.inquiry == Inquiry::UnderWay) {
@@ -109,20 +109,20 @@ impl Feed {
         let inquires = |seat: &Seat| seat.is_starved && seat.inquiry == Inquiry::Wanted;
         if self.credit > 0 && seats.iter().any(|seat| inquires(seat)) {
             seats.iter_mut().filter(|seat| inquires(seat)).for_each(|seat| seat.inquiry = Inquiry::UnderWay);
-            self.drain(turn);
+            self.drain(turn, true);
         }
     }
 
-    fn drain(&mut self, turn: &mut Turn<'_, '_>) {
+    fn drain(&mut self, turn: &mut Turn<'_, '_>, is_inquiry: bool) {
         self.phase = Phase::Draining;
-        turn.requests.push(Request::Drain { consumer: self.consumer });
+        turn.requests.push(Request::Drain { consumer: self.consumer, is_inquiry });
     }
 
     /// For a feed that nobody wants any more. Says whether it is closed.
     pub fn wind_down(&mut self, turn: &mut Turn<'_, '_>, backlog: Backlog) -> bool {
         match self.phase {
             Phase::Closed { .. } => return true,
-            Phase::Open if self.credit > 0 => self.drain(turn),
+            Phase::Open if self.credit > 0 => self.drain(turn, false),
             Phase::Open | Phase::Drained { .. } if backlog.is_settled => {
                 turn.requests.push(Request::CloseConsumer { consumer: self.consumer });
                 return true;

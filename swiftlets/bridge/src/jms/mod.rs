@@ -87,7 +87,7 @@ impl Connection for JmsConnection {
                 protocol::frame("open-consumer", &[consumer], [protocol::optional(selector)])
             }
             Request::Fetch { consumer, count } => protocol::frame("fetch", &[consumer, count.into()], []),
-            Request::Drain { consumer } => protocol::frame("drain", &[consumer], []),
+            Request::Drain { consumer, .. } => protocol::frame("drain", &[consumer], []),
             Request::CloseConsumer { consumer } => {
                 self.forget(consumer);
                 protocol::frame("close-consumer", &[consumer], [])

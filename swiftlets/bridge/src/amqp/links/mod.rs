@@ -72,6 +72,15 @@ impl Links {
         self.links.is_empty()
     }
 
+    pub fn draining(&mut self) -> impl Iterator<Item = &mut Receiver> {
+        self.links.values_mut().filter_map(|link| match &mut link.role {
+            Role::Consumer(_, receiver) | Role::Browser(_, receiver) if receiver.is_draining() => {
+                Some(receiver)
+            }
+            _ => None,
+        })
+    }
+
     fn next_number(&mut self) -> u64 {
         self.last_number += 1;
         self.last_number

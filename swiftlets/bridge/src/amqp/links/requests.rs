@@ -33,8 +33,10 @@ impl Links {
             Request::Fetch { consumer, count } => {
                 self.receiver(consumer, false).into_iter().for_each(|(_, receiver)| receiver.owed += count);
             }
-            Request::Drain { consumer } => {
-                self.receiver(consumer, false).into_iter().for_each(|(_, receiver)| receiver.drain());
+            Request::Drain { consumer, is_inquiry } => {
+                self.receiver(consumer, false)
+                    .into_iter()
+                    .for_each(|(_, receiver)| receiver.drain(is_inquiry));
             }
             Request::CloseConsumer { consumer } => self.close_receiver(engine, consumer, false),
             Request::Accept { delivery } => self.settle(engine, delivery, Outcome::Accepted),
@@ -108,7 +110,7 @@ impl Links {
         }
         if let Some((_, receiver)) = self.receiver(browser, true) {
             receiver.owed = count;
-            receiver.drain();
+            receiver.drain(true);
         }
     }
 }
