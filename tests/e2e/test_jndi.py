@@ -77,7 +77,7 @@ def test_an_unknown_name_fails_at_once_and_names_the_routers_that_are_away(netwo
 def test_a_router_that_does_not_answer_makes_a_lookup_unavailable_not_unknown(network, shop):
     hq = network.router("hq", queues={"orders": {}}, routing={"idle-timeout": NEVER}).start()
     link = network.proxy(hq)
-    shop.config["jndi"]["lookup-timeout"] = "1s"
+    shop.config["jndi"]["lookup-timeout"] = "3s"
     shop.dial(link).start().wait_for_route(hq)
     names = network.java("Names", shop)
 

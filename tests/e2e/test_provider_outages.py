@@ -84,7 +84,7 @@ def test_a_frozen_router_delays_only_the_lookups_that_it_could_win(network, jndi
 
 
 def test_a_frozen_router_delays_them_only_until_the_time_out(network, jndi):
-    shop, frozen = freeze_the_second_best(network, "1s")
+    shop, frozen = freeze_the_second_best(network, "3s")
     jndi.open(shop.amqp_url)
 
     assert jndi.lookup("q/bc") == "JmsQueue q/bc@c"
@@ -94,7 +94,7 @@ def test_a_frozen_router_delays_them_only_until_the_time_out(network, jndi):
 
     with pytest.raises(JavaError, match=r"^CommunicationException.*no answer within 300 ms"):
         jndi.open(frozen.amqp_url, "300ms").list("")
-    assert jndi.open(network.failover(frozen, shop).amqp_url, "1s").lookup("q/till") == "JmsQueue q/till@shop"
+    assert jndi.open(network.failover(frozen, shop).amqp_url, "3s").lookup("q/till") == "JmsQueue q/till@shop"
 
 
 def test_a_binding_goes_to_the_next_router_of_a_list(network, jndi, hq):

@@ -83,10 +83,12 @@ def test_both_lines_of_jms_work_through_the_interfaces_of_queues_and_of_topics(s
     router = site.start()
 
     assert_round_trip(site, broker, "legacy", queue)
-    assert router.command("receive", "wire", "--idle-timeout", "100ms").stdout == ""
-    assert wait_until(lambda: broker.subscriptions(topic), "it has subscribed") == [
-        f"chosen-{client}:wire@{router.name}"
-    ]
+
+    def subscriptions_after_demand():
+        assert router.command("receive", "wire", "--idle-timeout", "100ms").stdout == ""
+        return broker.subscriptions(topic)
+
+    assert wait_until(subscriptions_after_demand, "it has subscribed") == [f"chosen-{client}:wire@{router.name}"]
     router.send("wire", ["news"])
     assert router.receive("wire", 1) == ["news"]
 
@@ -170,7 +172,9 @@ def test_a_subscription_gets_past_a_message_that_the_provider_redelivers_for_eve
 
     # The object has stayed with the provider, and comes once its classes are allowed.
     site.bridges["in"] |= {"allowed-classes": ["java.lang.*"], "jndi-url": f"{url}&jms.trustAllPackages=true"}
+    (pid,) = site.connectors()
     site.reload()
+    wait_until(lambda: not is_alive(pid), "the old connector has ended")
     broker.send(topic, "last")
     router.wait_for_depth("news", 2)
     assert router.drops() == {"duplicate": 1}

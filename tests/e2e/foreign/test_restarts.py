@@ -33,6 +33,7 @@ def test_ten_thousand_messages_arrive_once_across_twenty_cuts_and_a_kill_of_each
         proxy.sever()
         wait_until(lambda proxy=proxy, dialled=dialled: len(proxy.connections) > dialled, "it dials again")
         router.wait_for_depth("arrived", 500 * (turn + 1))
+        site.wait_until_running()
 
     router.wait_for_depth("orders", 0)
     broker.wait_for_depth(queue, 0)

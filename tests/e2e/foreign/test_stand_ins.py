@@ -174,6 +174,7 @@ def test_the_broker_evaluates_the_selector_and_consumers_add_their_own(site, bro
     session, legacy = attach(local, site.bridge("legacy", queue, selector="colour = 'red'").start())
 
     assert texts(take(session.createConsumer(legacy, "size = 3 OR size = 2"), 2)) == ["red2", "red3"]
+    broker.wait_for_depth(queue, 4)
     assert texts(browse(session, legacy)) == ["red1"]
 
     assert sorted(texts(broker.take(queue, 4))) == ["blue1", "blue2", "blue3", "red1"]
