@@ -1,11 +1,12 @@
-//! Many selectors at once. One that asks for certain values of a field, as in `shop = 7 AND …` or
-//! `region IN (…)`, is tested only on messages that have such a value.
+//! Many selectors at once. One that asks for certain values of a field, as in `shop = 7 AND …`,
+//! `region IN (…)` or `amount > 100`, is tested only on messages that have such a value.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::expression::{Comparison, Expression, Operand};
 use super::field::{Field, Fields};
+use super::intervals::{Interval, Intervals};
 use super::number::Number;
 use super::{Condition, Selector};
 use crate::Message;
@@ -26,11 +27,13 @@ pub struct SelectorIndex<T> {
 struct Values {
     texts: Vec<(i64, usize)>,
     integers: Vec<(i64, usize)>,
+    intervals: Intervals,
 }
 
 enum Key<'a> {
     Text(&'a str),
     Integer(i64),
+    Within(Interval),
 }
 
 impl<T> SelectorIndex<T> {
@@ -43,17 +46,21 @@ impl<T> SelectorIndex<T> {
                 None => unconditional.push(place),
                 Some(None) => always_tested.push(place),
                 Some(Some((field, keys))) => {
-                    let Values { texts, integers } = by_field.entry(field.clone()).or_default();
+                    let Values { texts, integers, intervals } = by_field.entry(field.clone()).or_default();
                     keys.into_iter().for_each(|key| match key {
                         Key::Text(text) => texts.push((hash(text), place)),
                         Key::Integer(integer) => integers.push((integer, place)),
+                        Key::Within(interval) => intervals.push(interval, place),
                     });
                 }
             }
         }
-        for pairs in by_field.values_mut().flat_map(|Values { texts, integers }| [texts, integers]) {
-            pairs.sort_unstable();
-            pairs.dedup();
+        for Values { texts, integers, intervals } in by_field.values_mut() {
+            for pairs in [texts, integers] {
+                pairs.sort_unstable();
+                pairs.dedup();
+            }
+            intervals.arrange();
         }
         Self { entries, unconditional, always_tested, by_field }
     }
@@ -76,14 +83,18 @@ impl<T> SelectorIndex<T> {
 
     pub(super) fn selected<'a>(&'a self, fields: &'a Fields<'_>) -> impl Iterator<Item = &'a T> {
         let indexed = self.by_field.iter().flat_map(|(field, values)| values.candidates(fields.get(field)));
-        let indexed = indexed.map(|(_, place)| place);
-        let candidates = self.always_tested.iter().chain(indexed).map(|&place| &self.entries[place]);
+        let candidates = self.always_tested.iter().copied().chain(indexed).map(|place| &self.entries[place]);
         candidates.filter(|(_, selector)| selector.iter().all(|it| it.holds(fields))).map(|(entry, _)| entry)
     }
 }
 
 impl Values {
-    fn candidates(&self, value: Option<Operand<'_>>) -> &[(i64, usize)] {
+    fn candidates(&self, value: Option<Operand<'_>>) -> impl Iterator<Item = usize> + use<'_> {
+        let number = if let Some(Operand::Number(number)) = value { number.as_double() } else { f64::NAN };
+        self.keyed(value).iter().map(|&(_, place)| place).chain(self.intervals.holding(number))
+    }
+
+    fn keyed(&self, value: Option<Operand<'_>>) -> &[(i64, usize)] {
         let (pairs, wanted) = match value {
             Some(Operand::String(text)) => (&self.texts, hash(&text)),
             Some(Operand::Number(number)) => match integer(number) {
@@ -115,9 +126,14 @@ type Demand<'a> = (&'a Field, Vec<Key<'a>>);
 
 impl Selector {
     fn demand(&self) -> Option<Demand<'_>> {
+        let bounds = |it| Interval::demanded_by(it).map(|(field, within)| (field, vec![Key::Within(within)]));
+        self.find(demand).or_else(|| self.find(bounds))
+    }
+
+    fn find<'a>(&'a self, ask: fn(&'a Expression) -> Option<Demand<'a>>) -> Option<Demand<'a>> {
         match &self.0.condition {
-            Condition::One(expression) => demand(expression),
-            Condition::All(parts) => parts.iter().find_map(Selector::demand),
+            Condition::One(expression) => ask(expression),
+            Condition::All(parts) => parts.iter().find_map(|part| part.find(ask)),
             Condition::Any(_) => None,
         }
     }

@@ -4,6 +4,7 @@ mod error;
 mod expression;
 mod field;
 mod index;
+mod intervals;
 mod like;
 mod number;
 mod parser;

@@ -97,7 +97,7 @@ impl Number {
         }
     }
 
-    fn as_double(self) -> f64 {
+    pub fn as_double(self) -> f64 {
         match self {
             Int(number) => number.into(),
             Long(number) => number as f64,

@@ -18,9 +18,23 @@ fn an_index_finds_exactly_the_selectors_that_match() {
             "a = 7 OR b = 7",
             "NOT a = 7",
             "a = b",
+            "a BETWEEN -7 AND 7",
+            "a NOT BETWEEN 6 AND 8",
+            "a BETWEEN 8 AND 6",
+            "a BETWEEN 7 AND b",
+            "a > -7.5 AND b < 7 AND a <= 7",
+            "a > 7 OR a < 0",
+            "NOT a > 7",
         ]
         .map(String::from),
     );
+    for operator in ["<", "<=", ">", ">="] {
+        let numbers =
+            ["7", "-7.0", "0", "16777217", "16777216f", "9007199254740993", "1e308", "-(-2147483648)"];
+        texts.extend(
+            numbers.iter().flat_map(|it| [format!("a {operator} {it}"), format!("{it} {operator} b")]),
+        );
+    }
     let mut selectors: Vec<_> = texts.iter().map(|text| Some(selector(text))).collect();
     selectors.extend([None, Selector::all(vec![selector("b IS NULL"), selector("a = 'eu'")])]);
     let index = SelectorIndex::new(selectors.iter().cloned().enumerate().collect());
@@ -35,6 +49,8 @@ fn an_index_finds_exactly_the_selectors_that_match() {
         Value::Float(16_777_216.0),
         Value::Double(9_007_199_254_740_992.0),
         Value::Double(f64::NAN),
+        Value::Double(f64::INFINITY),
+        Value::Float(f32::NEG_INFINITY),
         Value::Bool(true),
         "7".into(),
         "eu".into(),
