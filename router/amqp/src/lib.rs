@@ -1,9 +1,11 @@
 //! AMQP 1.0 codec and connection engine, without I/O.
 
+mod ascending;
 pub mod codec;
 mod engine;
 mod protocol;
 
+pub use ascending::AscendingMap;
 pub use codec::{DecodeError, Value};
 pub use engine::{Connection, Event, Limits, LinkId, LinkStatus, Receipt, SessionId, Unsettled};
 pub use protocol::{

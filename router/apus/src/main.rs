@@ -8,6 +8,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::*;
 
+/// A message is allocated by one thread and freed by another, which glibc makes slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A federated message router that stores what it cannot deliver yet.
 #[derive(Parser)]
 #[command(name = "apus", version, after_help = "To see it at work, run `apus demo`.")]

@@ -61,9 +61,10 @@ impl<'a> Sections<'a> {
         self.map_while(Result::ok).find(|section| section.code >= code).filter(|section| section.code == code)
     }
 
+    #[inline(always)]
     fn read(&mut self) -> Result<Section<'a>, DecodeError> {
         let start = self.length - self.decoder.rest().len();
-        let (descriptor, value) = self.decoder.item()?.described()?;
+        let (descriptor, value) = self.decoder.described()?;
         let code = descriptor.code(&NAMES).filter(|code| (HEADER..=FOOTER).contains(code));
         let code = code.ok_or(DecodeError::Invalid("a section is of an unknown kind"))?;
         let in_order = match std::mem::replace(&mut self.previous, code) {
@@ -80,7 +81,11 @@ impl<'a> Sections<'a> {
 impl<'a> Iterator for Sections<'a> {
     type Item = Result<Section<'a>, DecodeError>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        (!self.decoder.is_empty()).then(|| self.read().inspect_err(|_| self.decoder = Decoder::new(&[])))
+        if self.decoder.is_empty() {
+            return None;
+        }
+        Some(self.read().inspect_err(|_| self.decoder = Decoder::new(&[])))
     }
 }

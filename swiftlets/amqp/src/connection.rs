@@ -32,8 +32,10 @@ const LINGER: Duration = Duration::from_secs(1);
 const STOP_GRACE: Duration = Duration::from_secs(3);
 /// When TCP starts to probe a silent peer. Before the open frame there are no heartbeats to miss.
 const KEEPALIVE: Duration = Duration::from_secs(60);
-/// After this many batches the task lets others run.
-const ROUNDS_PER_POLL: usize = 4;
+/// After this many batches, or this much input, the task lets others run. So a consumer gets longer turns
+/// than a producer, and a busy router does not build up a backlog that it would have to read back from disk.
+const ROUNDS_PER_POLL: usize = 8;
+const INPUT_BYTES_PER_POLL: usize = 2 * MAX_INPUT_BYTES;
 
 pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
     if let Err(error) =
@@ -53,6 +55,7 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
         client: Client::new(shared, peer, user, now),
         input: vec![0; MIN_INPUT_BYTES],
         filled: 0,
+        read_in_poll: 0,
         reading: true,
         writing: true,
         hanging_up: false,
@@ -90,6 +93,7 @@ struct Connection {
     stream: Stream,
     input: Vec<u8>,
     filled: usize,
+    read_in_poll: usize,
     reading: bool,
     writing: bool,
     hanging_up: bool,
@@ -98,6 +102,7 @@ struct Connection {
 
 impl Connection {
     fn poll(&mut self, cx: &mut Context<'_>, mut timer: Pin<&mut Sleep>) -> Poll<()> {
+        self.read_in_poll = 0;
         for _ in 0..ROUNDS_PER_POLL {
             let now = Instant::now();
             let mut progress = self.receive(cx, now);
@@ -125,6 +130,9 @@ impl Connection {
             }
             if !progress {
                 return Poll::Pending;
+            }
+            if self.read_in_poll >= INPUT_BYTES_PER_POLL {
+                break;
             }
         }
         cx.waker().wake_by_ref();
@@ -168,6 +176,7 @@ impl Connection {
         match Pin::new(&mut self.stream).poll_read(cx, &mut buffer) {
             Poll::Pending => false,
             Poll::Ready(Ok(())) if !buffer.filled().is_empty() => {
+                self.read_in_poll += buffer.filled().len();
                 self.filled += buffer.filled().len();
                 if self.filled == self.input.len() {
                     self.input.resize(MAX_INPUT_BYTES.min(2 * self.filled), 0);

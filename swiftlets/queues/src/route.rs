@@ -69,6 +69,11 @@ impl Route {
         self.bridges.iter().flatten()
     }
 
+    /// Whether no message gives rise to copies.
+    pub fn is_plain(&self) -> bool {
+        self.branches.len() == 1 && self.bridges.is_empty()
+    }
+
     /// Every queue that a message might reach.
     pub fn queues(&self) -> impl Iterator<Item = &Arc<Queue>> {
         self.branches.iter().chain(self.bridged().flat_map(|to| &to.branches)).flat_map(|branch| {
@@ -85,9 +90,11 @@ impl Route {
     }
 
     fn has_taker(&self, message: &Message) -> bool {
-        let mut selectors =
-            self.branches.iter().chain(self.copies(message)).flat_map(|branch| branch.targets.entries());
-        selectors.any(|(_, selector)| selector.iter().all(|selector| selector.matches(message)))
+        let mut is_taken = false;
+        for branch in self.branches.iter().chain(self.copies(message)) {
+            branch.targets.visit(message, |_| is_taken = true);
+        }
+        is_taken
     }
 
     /// Refuses a message that a bridge would copy to where its sender may not send, and an operator's that

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use apus_kernel::Size;
 use apus_kernel::services::{
-    Accepted, Commit, Origin, Principal, Refusal, Sender, StagedBody, StoreError, WhenFull,
+    Accepted, Commit, Origin, Principal, Refusal, Sender, Share, StagedBody, StoreError, WhenFull,
 };
 use apus_message::{Address, Kind, Message, QueueName};
 
@@ -31,6 +31,7 @@ pub(crate) struct QueueSender {
     persistent: bool,
     /// The front message, if it is large and on its way to the journal.
     staged: Option<Arc<dyn StagedBody>>,
+    share: Share,
     blocked_by: Option<Refusal>,
     /// The route on which it last waited for room.
     waited_on: Option<Arc<Route>>,
@@ -112,13 +113,14 @@ impl QueueSender {
             max_size,
             persistent: true,
             staged: None,
+            share: Share::default(),
             blocked_by: None,
             waited_on: None,
         }
     }
 
     /// How many messages from the front can share a commit.
-    fn run_length(&self, route: &Route, batch: &VecDeque<Message>) -> Result<usize, Refusal> {
+    fn run_length(&self, route: &Route, batch: &VecDeque<Message>, share: u64) -> Result<usize, Refusal> {
         let limit = self.max_size.map(|max_size| size_limit(route, max_size));
         let (max_size, mut bytes) =
             (limit.as_ref().map_or(u64::MAX, |(max_size, _)| *max_size), batch[0].size());
@@ -133,7 +135,7 @@ impl QueueSender {
             bytes += message.size();
             message.envelope.persistent == self.persistent
                 && message.size() <= max_size
-                && bytes <= MAX_RUN_BYTES
+                && bytes <= share.min(MAX_RUN_BYTES)
                 && check_headers(message).is_ok()
                 && route.check_copies(message).is_ok()
         };
@@ -149,7 +151,8 @@ impl QueueSender {
         self.persistent = batch[0].envelope.persistent;
         loop {
             let route = self.routes.get(&self.manager, self.persistent)?;
-            let length = self.run_length(&route, batch)?;
+            let share = ready!(self.manager.store.poll_share(cx, &mut self.share));
+            let length = self.run_length(&route, batch, share)?;
             if self.staged.is_none() && route.queues().next().is_some() {
                 self.staged = self.manager.store.stage(&batch[0]);
             }
@@ -163,12 +166,14 @@ impl QueueSender {
 
             let mut plan = Plan::new(self.routes.origin, self.routes.errand);
             plan.disk_full = disk_full;
+            plan.expect(length);
             let mut staged = self.staged.clone();
             batch.range(..length).for_each(|message| plan.add(&route, message.clone(), staged.take()));
             let waker = (self.when_full == WhenFull::Wait).then_some(cx.waker());
             match plan.commit(&self.manager, Extent::Prefix(waker), &mut [], companion) {
                 Ok(accepted) => {
-                    batch.drain(..accepted.count);
+                    let bytes: u64 = batch.drain(..accepted.count).map(|message| message.size()).sum();
+                    self.share.bytes += if self.persistent { bytes } else { 0 };
                     return Poll::Ready(Ok(accepted));
                 }
                 Err(Obstacle::DiskFull) => return Poll::Ready(Err(StoreError::Full.into())),

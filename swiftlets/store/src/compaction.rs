@@ -4,6 +4,7 @@
 //! segments stay.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use crate::blobs::BlobReader;
 use crate::disk::Disk;
@@ -94,7 +95,7 @@ impl Compaction {
             // An open page is written anew by the next checkpoint, which moves the page itself.
             let entries = page.open(disk, &mut index.resident)?;
             moved += entries.len() * ENTRY_BYTES;
-            let extents = entries.iter_mut().flat_map(|entry| &mut entry.body);
+            let extents = entries.iter_mut().flat_map(|entry| &mut Arc::make_mut(entry).body);
             for extent in extents.filter(|extent| self.victims.contains(&extent.segment)) {
                 let old = (extent.segment, extent.offset);
                 *extent = match self.copies.get(&old) {

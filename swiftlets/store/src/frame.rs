@@ -52,7 +52,12 @@ impl Header {
     }
 
     pub fn decode(segment: &[u8], salt: Salt, at: Location) -> Option<Self> {
-        let header = segment.get(at.offset as usize..)?.get(..HEADER_BYTES)?;
+        Self::decode_first(segment.get(at.offset as usize..)?, salt, at)
+    }
+
+    /// `bytes` are those from `at` on.
+    pub fn decode_first(bytes: &[u8], salt: Salt, at: Location) -> Option<Self> {
+        let header = bytes.get(..HEADER_BYTES)?;
         let (fields, mut crc) = header.split_at(HEADER_BYTES - 4);
         let is_sound = fields.starts_with(MAGIC) && crc.get_u32_le() == header_crc(fields, salt, at);
         is_sound.then(|| Self::unchecked(header))
@@ -67,54 +72,5 @@ impl Header {
             synced: Location { segment: rest.get_u64_le(), offset: rest.get_u32_le() },
             payload_crc: rest.get_u32_le(),
         }
-    }
-}
-
-/// What one segment file holds.
-pub(crate) struct Scan {
-    /// The records of the unbroken run of frames from its start, each with its frame's location.
-    pub records: Vec<(Location, Vec<u8>)>,
-    /// Where that run ends.
-    pub end: Location,
-    pub ends_segment: bool,
-    /// The end of that run, which no frame in it calls synced.
-    pub unvouched: Vec<u8>,
-    /// Sound headers from there on, which show that the run was cut short.
-    pub strays: Vec<(u32, Header)>,
-}
-
-impl Scan {
-    pub fn of(bytes: &[u8], segment: u64, salt: Salt) -> Self {
-        let end = Location { segment, offset: 0 };
-        let mut scan =
-            Self { records: Vec::new(), end, ends_segment: false, unvouched: Vec::new(), strays: Vec::new() };
-        let mut vouched = 0;
-        while let Some(header) = Header::decode(bytes, salt, scan.end) {
-            let start = scan.end.offset as usize + HEADER_BYTES;
-            let end = start + header.blob_bytes as usize + header.record_bytes as usize;
-            let payload =
-                bytes.get(start..end).filter(|payload| crc32fast::hash(payload) == header.payload_crc);
-            let Some(payload) = payload else { break };
-            if header.record_bytes > 0 {
-                scan.records.push((scan.end, payload[header.blob_bytes as usize..].to_vec()));
-            }
-            scan.end.offset = end as u32;
-            vouched = end.min(header.synced.offset as usize);
-            scan.ends_segment = header.ends_segment;
-            if scan.ends_segment {
-                break;
-            }
-        }
-        scan.unvouched = bytes[vouched..scan.end.offset as usize].to_vec();
-        for found in memchr::memmem::find_iter(&bytes[scan.end.offset as usize..], MAGIC) {
-            let offset = scan.end.offset + found as u32;
-            let header = Header::decode(bytes, salt, Location { segment, offset });
-            scan.strays.extend(header.map(|header| (offset, header)));
-        }
-        scan
-    }
-
-    pub fn is_blank(&self) -> bool {
-        self.end.offset == 0 && self.strays.is_empty()
     }
 }

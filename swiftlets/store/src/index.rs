@@ -1,6 +1,7 @@
 //! What the journal holds: every queue's entries and the keyed records, as of the last sync.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use apus_kernel::services::{Placement, Position, QueueId, StoredQueue};
 use bytes::Bytes;
@@ -54,6 +55,7 @@ impl Index {
             match operation {
                 OperationKind::Enqueue(Enqueue { entry, shelves }) => {
                     let Some((&last, others)) = shelves.split_last() else { continue };
+                    let entry = Arc::new(entry);
                     for &shelf in others {
                         self.push(shelf, entry.clone(), disk)?;
                     }
@@ -63,7 +65,8 @@ impl Index {
                     let Some(shelf) = self.shelves.get_mut(&remove.shelf) else { continue };
                     for number in remove.numbers {
                         let entry = shelf.remove(number, disk, &mut self.resident)?;
-                        self.released_bytes += entry.as_ref().map_or(0, Entry::size);
+                        self.released_bytes +=
+                            entry.and_then(Arc::into_inner).map_or(0, |entry| entry.size());
                     }
                 }
                 OperationKind::SetDeliveryCount(set) => {
@@ -87,7 +90,7 @@ impl Index {
         Ok(())
     }
 
-    fn push(&mut self, shelf: u64, entry: Entry, disk: &dyn Disk) -> Result<()> {
+    fn push(&mut self, shelf: u64, entry: Arc<Entry>, disk: &dyn Disk) -> Result<()> {
         self.shelves.entry(shelf).or_default().push(entry, self.page_entries, disk, &mut self.resident)
     }
 

@@ -6,8 +6,8 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use apus_kernel::services::{
-    Backup, Change, Commit, Position, QueueId, Read, ReadError, StagedBody, Store, StoreError, StoredMessage,
-    StoredQueue,
+    Backup, Change, Commit, Position, QueueId, Read, ReadError, Share, StagedBody, Store, StoreError,
+    StoredMessage, StoredQueue,
 };
 use apus_message::{Message, Timestamp};
 use bytes::Bytes;
@@ -19,10 +19,9 @@ use crate::index::Index;
 use crate::reader;
 use crate::records::shelves_of;
 use crate::settings::Geometry;
+use crate::sharing::Sharing;
 use crate::staging::Staged;
 
-/// Senders wait once this many slices' worth of bodies is waiting for the writer.
-const BACKLOG_SLICES: usize = 4;
 /// How long removals that nobody waits for stay unwritten. A sync of their own would hold up the next send.
 const LINGER: Duration = Duration::from_millis(1);
 
@@ -50,6 +49,7 @@ impl Work {
 #[derive(Default)]
 struct Inbox {
     work: Work,
+    sharing: Sharing,
     position: u64,
     written: Position,
     closing: bool,
@@ -99,7 +99,11 @@ impl Journal {
     }
 
     pub fn take_work(&self) -> Work {
-        std::mem::take(&mut self.inbox.lock().work)
+        let mut inbox = self.inbox.lock();
+        let (work, waiting) = (std::mem::take(&mut inbox.work), inbox.sharing.next_round());
+        drop(inbox);
+        waiting.for_each(Waker::wake);
+        work
     }
 
     /// Blocks until there is work or `patience` runs out. False if there is none and it is closing.
@@ -166,10 +170,8 @@ impl Journal {
 
     /// Tells everyone, now and later, that nothing more will be synced.
     pub fn end(&self, cause: StoreError) {
-        let mut inbox = self.inbox.lock();
-        inbox.refusal = Some(cause.clone());
-        let work = std::mem::take(&mut inbox.work);
-        drop(inbox);
+        self.inbox.lock().refusal = Some(cause.clone());
+        let work = self.take_work();
         work.bodies.iter().filter_map(Weak::upgrade).for_each(|body| body.release_sender());
         let waiters =
             std::mem::replace(&mut *self.waiters.lock(), Waiters { wakers: Vec::new(), ended: Some(cause) });
@@ -181,6 +183,7 @@ impl Store for Journal {
     fn commit(&self, commit: Commit) -> Position {
         let mut inbox = self.inbox.lock();
         let (was_idle, was_awaited) = (inbox.work.changes.is_empty(), inbox.work.is_awaited);
+        inbox.work.changes.reserve(commit.len());
         for change in commit {
             inbox.position += 1;
             match &change {
@@ -203,17 +206,30 @@ impl Store for Journal {
     }
 
     fn poll_admit(&self, cx: &mut Context<'_>) -> Poll<Result<(), StoreError>> {
-        let inbox = self.inbox.lock();
+        let mut inbox = self.inbox.lock();
         if let Some(refusal) = &inbox.refusal {
             return Poll::Ready(Err(refusal.clone()));
         }
-        if inbox.work.body_bytes < BACKLOG_SLICES * self.geometry.slice_bytes {
+        if inbox.work.body_bytes < self.geometry.backlog_bytes() {
             return Poll::Ready(Ok(()));
         }
-        let (first_waiting, _) = inbox.work.changes[0];
-        drop(inbox);
-        self.wake_when_durable(first_waiting, cx.waker().clone());
+        inbox.sharing.wake_next_round(cx.waker());
         Poll::Pending
+    }
+
+    fn poll_share(&self, cx: &mut Context<'_>, share: &mut Share) -> Poll<u64> {
+        let (inbox, backlog) = (&mut *self.inbox.lock(), self.geometry.backlog_bytes());
+        let budget = match inbox.work.body_bytes {
+            _ if inbox.refusal.is_some() => return Poll::Ready(u64::MAX),
+            waiting if waiting >= backlog => 0,
+            // The other half is for senders that want little.
+            _ => backlog as u64 / 2,
+        };
+        // With nothing in the inbox, no round would follow to wake it.
+        if inbox.work.changes.is_empty() {
+            *share = Share::default();
+        }
+        inbox.sharing.poll(cx, share, budget)
     }
 
     fn stage(&self, message: &Message) -> Option<Arc<dyn StagedBody>> {

@@ -10,6 +10,7 @@ mod checkpoint;
 mod compaction;
 mod descriptors;
 mod disk;
+mod encoding;
 mod error;
 mod frame;
 mod identity;
@@ -21,8 +22,10 @@ mod plausible;
 mod reader;
 mod records;
 mod recovery;
+mod scan;
 mod segments;
 mod settings;
+mod sharing;
 mod shelf;
 #[cfg(any(test, feature = "simulation"))]
 pub mod simulation;

@@ -2,6 +2,8 @@
 //!
 //! A segment is synced before the next one is written, so only the last can have a torn tail.
 
+use crc32fast::Hasher;
+
 use crate::disk::DiskFile;
 use crate::error::Result;
 use crate::frame::{HEADER_BYTES, Header, Location};
@@ -9,6 +11,12 @@ use crate::identity::Salt;
 use crate::records::{Extent, Record, Spilled};
 use crate::segments::Segments;
 use crate::settings::Geometry;
+
+/// From this size on, joining a blob's checksum to its frame's is quicker than reading the blob again.
+const JOINED_CRC_BYTES: usize = if cfg!(test) { 512 } else { 8 << 10 };
+
+/// A frame of this size is still in the processor's cache when it is checksummed and written.
+const FULL_FRAME_BYTES: usize = 256 << 10;
 
 pub(crate) struct Log {
     pub segments: Segments,
@@ -21,6 +29,9 @@ pub(crate) struct Log {
     synced: Location,
     /// Room for a header, then the blobs gathered so far.
     frame: Vec<u8>,
+    /// The checksum of what follows the header in `frame`, as far as `crc_through`.
+    crc: Hasher,
+    crc_through: usize,
     /// Whether the last frame vouches for all before it.
     sealed: bool,
     pub bytes_written: u64,
@@ -45,6 +56,8 @@ impl Log {
             end,
             synced: end,
             frame,
+            crc: Hasher::new(),
+            crc_through: HEADER_BYTES,
             sealed: true,
             bytes_written: 0,
         })
@@ -64,13 +77,22 @@ impl Log {
         let pieces = blob.chunks(self.geometry.extent_bytes);
         let mut extents = Vec::with_capacity(pieces.len());
         for piece in pieces {
-            extents.push(self.append_extent(piece, crc32fast::hash(piece))?);
+            let mut extent = self.append_extent(piece, 0)?;
+            let (start, mut crc) = (self.frame.len() - piece.len(), Hasher::new());
+            crc.update(piece);
+            if piece.len() >= JOINED_CRC_BYTES {
+                self.crc.update(&self.frame[self.crc_through..start]);
+                self.crc.combine(&crc);
+                self.crc_through = self.frame.len();
+            }
+            extent.crc = crc.finalize();
+            extents.push(extent);
         }
         Ok(extents)
     }
 
     pub fn append_extent(&mut self, bytes: &[u8], crc: u32) -> Result<Extent> {
-        if self.frame.len() >= self.geometry.slice_bytes {
+        if self.frame.len() >= self.geometry.slice_bytes.min(FULL_FRAME_BYTES) {
             self.flush()?;
         }
         self.make_room(bytes.len())?;
@@ -81,7 +103,10 @@ impl Log {
 
     /// Writes the record, with the blobs before it.
     pub fn append_record(&mut self, record: &Record) -> Result<()> {
-        let mut record = record.to_bytes();
+        self.append_encoded(record.to_bytes())
+    }
+
+    pub fn append_encoded(&mut self, mut record: Vec<u8>) -> Result<()> {
         while record.len() > self.geometry.extent_bytes {
             let spilled = Spilled { record: self.append_blob(&record)? };
             record = Record::Spilled(spilled).to_bytes();
@@ -132,13 +157,14 @@ impl Log {
     }
 
     fn write_frame(&mut self, record_bytes: usize, ends_segment: bool) -> Result<()> {
+        self.crc.update(&self.frame[std::mem::replace(&mut self.crc_through, HEADER_BYTES)..]);
         let (header, payload) = self.frame.split_at_mut(HEADER_BYTES);
         let fields = Header {
             ends_segment,
             blob_bytes: (payload.len() - record_bytes) as u32,
             record_bytes: record_bytes as u32,
             synced: self.synced,
-            payload_crc: crc32fast::hash(payload),
+            payload_crc: std::mem::take(&mut self.crc).finalize(),
         };
         header.copy_from_slice(&fields.encode(self.salt, self.end));
         self.file.write_at(&self.frame, self.end.offset.into())?;

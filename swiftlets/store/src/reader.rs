@@ -11,7 +11,7 @@ use crate::disk::Disk;
 use crate::error::Result;
 use crate::index::Index;
 use crate::records::{Entry, shelf_id};
-use crate::shelf::Page;
+use crate::shelf::PageCopy;
 
 /// What a message costs in memory beside its body, so that tiny ones are bounded too.
 const OVERHEAD_BYTES: u64 = 128;
@@ -30,16 +30,21 @@ impl Cursor {
     fn peek(&mut self, index: &Mutex<Index>, blobs: &mut BlobReader<'_>) -> Result<Option<u64>> {
         while self.entries.is_empty() && self.from <= self.through {
             let shelf = shelf_id(self.placement);
-            let page = index.lock().shelves.get(&shelf).and_then(|shelf| shelf.page_from(self.from).cloned());
+            let found = index
+                .lock()
+                .shelves
+                .get(&shelf)
+                .and_then(|shelf| shelf.page_from(self.from).map(|page| (page.last(), page.copy())));
+            let (last, page) = found.unzip();
             let wanted = self.from..=self.through;
-            self.from = page.as_ref().map_or(self.through, Page::last) + 1;
+            self.from = last.unwrap_or(self.through) + 1;
             let is_due = |expiry: Option<u64>| {
                 self.expired_by.is_none_or(|now| expiry.is_some_and(|expiry| expiry <= now))
             };
             self.entries = match page {
-                Some(Page::Saved(saved)) if !is_due(saved.earliest_expiry) => continue,
-                Some(Page::Changed(entries)) => entries,
-                Some(Page::Saved(saved)) => blobs.page(&saved)?.into(),
+                Some(PageCopy::Saved(saved)) if !is_due(saved.earliest_expiry) => continue,
+                Some(PageCopy::Entries(entries)) => entries.into(),
+                Some(PageCopy::Saved(saved)) => blobs.page(&saved)?.into(),
                 None => break,
             };
             self.entries.retain(|entry| wanted.contains(&entry.number) && is_due(entry.expires_at));

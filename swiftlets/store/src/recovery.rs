@@ -11,12 +11,13 @@ use prost::Message;
 use crate::blobs::{BlobReader, damaged};
 use crate::disk::Disk;
 use crate::error::Result;
-use crate::frame::{HEADER_BYTES, Location, Scan};
+use crate::frame::{HEADER_BYTES, Location};
 use crate::identity::{self, Salt};
 use crate::index::Index;
 use crate::journal::Journal;
 use crate::log::Log;
 use crate::records::{Checkpoint, Record};
+use crate::scan::Scan;
 use crate::segments::{Segments, segment_name};
 use crate::settings::Geometry;
 use crate::writer::Writer;
@@ -73,7 +74,7 @@ pub(crate) fn open(disk: Arc<dyn Disk>, router: &RouterName, geometry: Geometry)
 }
 
 fn scan(disk: &dyn Disk, segment: u64, salt: Salt) -> Result<Scan> {
-    Ok(Scan::of(&disk.open(&segment_name(segment))?.read_all()?, segment, salt))
+    Scan::of(&*disk.open(&segment_name(segment))?, segment, salt)
 }
 
 fn last_written(disk: &dyn Disk, segments: &Segments, salt: Salt) -> Result<Scan> {

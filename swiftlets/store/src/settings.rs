@@ -50,6 +50,14 @@ pub(crate) struct Geometry {
     pub reserve_bytes: u64,
 }
 
+impl Geometry {
+    /// Senders wait once this much is waiting for the writer. As much again may be on its way to a disk that
+    /// turns out to be full, and both must fit the reserve.
+    pub fn backlog_bytes(&self) -> usize {
+        (8 * self.slice_bytes).min(self.segment_bytes as usize)
+    }
+}
+
 impl From<&StoreSettings> for Geometry {
     fn from(settings: &StoreSettings) -> Self {
         let segment_bytes = u32::try_from(settings.segment_size.0).unwrap_or(u32::MAX);

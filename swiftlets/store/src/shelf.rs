@@ -2,6 +2,7 @@
 //! the next checkpoint, so memory follows the traffic and not the backlog.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use prost::Message;
 
@@ -12,13 +13,34 @@ use crate::log::Log;
 use crate::records::{Entry, Extent, PageEntries, SavedPage, Usage};
 
 /// Never empty.
-#[derive(Clone)]
 pub(crate) enum Page {
-    Changed(VecDeque<Entry>),
+    /// Only the shelves that hold a message share its entry, so the last of them knows that it is.
+    Changed(VecDeque<Arc<Entry>>),
     Saved(Box<SavedPage>),
 }
 
+/// A page as it was, for reading it outside the index's lock.
+pub(crate) enum PageCopy {
+    Entries(Vec<Entry>),
+    Saved(SavedPage),
+}
+
+fn unshared(entries: &VecDeque<Arc<Entry>>) -> Vec<Entry> {
+    entries.iter().map(|entry| Entry::clone(entry)).collect()
+}
+
 impl Page {
+    pub fn of(entries: Vec<Entry>) -> Self {
+        Page::Changed(entries.into_iter().map(Arc::new).collect())
+    }
+
+    pub fn copy(&self) -> PageCopy {
+        match self {
+            Page::Changed(entries) => PageCopy::Entries(unshared(entries)),
+            Page::Saved(saved) => PageCopy::Saved(SavedPage::clone(saved)),
+        }
+    }
+
     pub fn messages(&self) -> u64 {
         match self {
             Page::Changed(entries) => entries.len() as u64,
@@ -28,7 +50,7 @@ impl Page {
 
     pub fn bytes(&self) -> u64 {
         match self {
-            Page::Changed(entries) => entries.iter().map(Entry::size).sum(),
+            Page::Changed(entries) => entries.iter().map(|entry| entry.size()).sum(),
             Page::Saved(saved) => saved.body_bytes(),
         }
     }
@@ -64,11 +86,11 @@ impl Page {
     }
 
     /// The entries, to be changed. `resident` grows by as many as had to be read.
-    pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Entry>> {
+    pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Arc<Entry>>> {
         if let Page::Saved(saved) = self {
             let entries = BlobReader::new(disk).page(saved)?;
             *resident += entries.len();
-            *self = Page::Changed(entries.into());
+            *self = Page::of(entries);
         }
         match self {
             Page::Changed(entries) => Ok(entries),
@@ -81,7 +103,7 @@ impl Page {
         let (last, messages, earliest_expiry) = (self.last(), self.messages(), self.earliest_expiry());
         let page = match self {
             Page::Saved(saved) => return Ok(SavedPage::clone(saved)),
-            Page::Changed(entries) => PageEntries { entries: entries.iter().cloned().collect() },
+            Page::Changed(entries) => PageEntries { entries: unshared(entries) },
         };
         let (bodies, enqueued_at) = (self.usage(), self.enqueued_at());
         let entries = log.append_blob(&page.encode_to_vec())?;
@@ -98,7 +120,7 @@ pub(crate) struct Shelf(pub BTreeMap<u64, Page>);
 impl Shelf {
     pub fn push(
         &mut self,
-        entry: Entry,
+        entry: Arc<Entry>,
         page_entries: usize,
         disk: &dyn Disk,
         resident: &mut usize,
@@ -128,10 +150,15 @@ impl Shelf {
     ) -> Result<Option<&mut Entry>> {
         let Some((_, page)) = self.0.range_mut(..=number).next_back() else { return Ok(None) };
         let entries = page.open(disk, resident)?;
-        Ok(index_of(entries, number).map(|index| &mut entries[index]))
+        Ok(index_of(entries, number).map(|index| Arc::make_mut(&mut entries[index])))
     }
 
-    pub fn remove(&mut self, number: u64, disk: &dyn Disk, resident: &mut usize) -> Result<Option<Entry>> {
+    pub fn remove(
+        &mut self,
+        number: u64,
+        disk: &dyn Disk,
+        resident: &mut usize,
+    ) -> Result<Option<Arc<Entry>>> {
         let Some((&first, page)) = self.0.range_mut(..=number).next_back() else { return Ok(None) };
         let entries = page.open(disk, resident)?;
         let entry = index_of(entries, number).and_then(|index| entries.remove(index));
@@ -155,7 +182,7 @@ fn usage_of<'a>(extents: impl Iterator<Item = &'a Extent>) -> Vec<Usage> {
     bytes.into_iter().map(|(segment, bytes)| Usage { segment, bytes }).collect()
 }
 
-fn index_of(entries: &VecDeque<Entry>, number: u64) -> Option<usize> {
+fn index_of(entries: &VecDeque<Arc<Entry>>, number: u64) -> Option<usize> {
     if entries.front()?.number == number {
         return Some(0);
     }

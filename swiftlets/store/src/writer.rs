@@ -18,8 +18,7 @@ use crate::journal::{Journal, Work};
 use crate::log::Log;
 use crate::plausible::MAX_NUMBER;
 use crate::records::{
-    Enqueue, Entry, Extent, Group, Keyed, Operation, OperationKind, Record, Remove, SetDeliveryCount,
-    shelf_id,
+    Enqueue, Entry, Group, Keyed, Operation, OperationKind, Remove, SetDeliveryCount, shelf_id,
 };
 use crate::staging::{Staged, Staging};
 
@@ -135,30 +134,29 @@ impl Writer {
         let mut last_body = None;
         for (position, change) in changes {
             group.position = position.0;
-            group
-                .operations
-                .push(Operation { kind: Some(self.operation(position, change, &mut last_body)?) });
+            let kind = self.operation(position, change, &group.operations, &mut last_body)?;
+            group.operations.push(Operation { kind: Some(kind) });
         }
         if group.position >= MAX_NUMBER {
             // Recovery would refuse this commit, so it must not be confirmed.
             return Err(damaged(&*self.journal.disk, self.log.end(), "its commits have run out of numbers"));
         }
-        let (position, record) = (Position(group.position), Record::Group(group));
-        self.log.append_record(&record)?;
+        let position = Position(group.position);
+        self.log.append_encoded(group.to_record())?;
         self.log.sync()?;
-        let Record::Group(group) = record else { unreachable!("it was built above") };
         self.journal.index.lock().apply(group, &*self.journal.disk)?;
         self.journal.publish(position);
         Ok(())
     }
 
     /// The record of a change, after writing the body that it refers to. A bridge's copies follow their
-    /// original, and share its body by way of `last_body`.
+    /// original, and share its body: `last_body` is the latest, with its place among the `earlier` operations.
     fn operation(
         &mut self,
         position: Position,
         change: Change,
-        last_body: &mut Option<(Bytes, Vec<Extent>)>,
+        earlier: &[Operation],
+        last_body: &mut Option<(Bytes, usize)>,
     ) -> Result<OperationKind> {
         Ok(match change {
             Change::Enqueue { message, staged, placements, at } => {
@@ -166,12 +164,13 @@ impl Writer {
                     staged.as_deref().and_then(|staged| (staged as &dyn Any).downcast_ref::<Staged>());
                 let is_this_body = |body: &Bytes| std::ptr::eq(&**body, &*message.sections);
                 let written = last_body.take().filter(|(body, _)| is_this_body(body));
+                let written = written.and_then(|(_, place)| earlier[place].kind.as_ref());
                 let body = match (written, staged.filter(|staged| is_this_body(&staged.body))) {
-                    (Some((_, extents)), _) => extents,
-                    (None, Some(staged)) => staged.finish(&mut self.log)?,
-                    (None, None) => self.log.append_blob(&message.sections)?,
+                    (Some(OperationKind::Enqueue(original)), _) => original.entry.body.clone(),
+                    (_, Some(staged)) => staged.finish(&mut self.log)?,
+                    (_, None) => self.log.append_blob(&message.sections)?,
                 };
-                *last_body = Some((message.sections, body.clone()));
+                *last_body = Some((message.sections, earlier.len()));
                 let entry = Entry::new(position.0, &message.envelope, body, at);
                 OperationKind::Enqueue(Enqueue {
                     entry,

@@ -44,7 +44,7 @@ pub struct Compound<'a> {
 }
 
 impl<'a> Compound<'a> {
-    #[inline]
+    #[inline(always)]
     fn start(out: &'a mut Vec<u8>, code: u8) -> Self {
         let start = out.len();
         out.extend_from_slice(&[code, 0, 0]);
@@ -52,20 +52,20 @@ impl<'a> Compound<'a> {
     }
 
     /// Counts one element, which the caller appends to the buffer.
-    #[inline]
+    #[inline(always)]
     pub fn element(&mut self) -> &mut Vec<u8> {
-        self.out.resize(self.out.len() + self.absent, NULL);
+        (0..self.absent).for_each(|_| self.out.push(NULL));
         self.count += std::mem::take(&mut self.absent) + 1;
         self.out
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn field(mut self, value: impl Encode) -> Self {
         value.encode(self.element());
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn optional(self, value: Option<impl Encode>) -> Self {
         match value {
             Some(value) => self.field(value),
@@ -74,18 +74,18 @@ impl<'a> Compound<'a> {
     }
 
     /// A boolean field that defaults to false.
-    #[inline]
+    #[inline(always)]
     pub fn flag(self, value: bool) -> Self {
         self.optional(value.then_some(true))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn skip(mut self, fields: usize) -> Self {
         self.absent += fields;
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) {
         let Self { out, start, count, .. } = self;
         let content = out.len() - start - 3;
@@ -95,10 +95,14 @@ impl<'a> Compound<'a> {
         } else if let (Ok(size), Ok(count)) = (u8::try_from(content + 1), u8::try_from(count)) {
             out[start + 1..start + 3].copy_from_slice(&[size, count]);
         } else {
-            out[start] |= WIDE;
-            out.splice(start + 1..start + 3, wide(content + 4).into_iter().chain(wide(count)));
+            widen(out, start, content, count);
         }
     }
+}
+
+fn widen(out: &mut Vec<u8>, start: usize, content: usize, count: usize) {
+    out[start] |= WIDE;
+    out.splice(start + 1..start + 3, wide(content + 4).into_iter().chain(wide(count)));
 }
 
 fn wide(length: usize) -> [u8; 4] {

@@ -1,4 +1,7 @@
 //! Reads encoded values in place. Nothing here allocates or recurses.
+//!
+//! What every message passes through is always inlined: returning these results through memory takes
+//! longer than working them out.
 
 use super::code::*;
 
@@ -42,14 +45,27 @@ impl<'a> Decoder<'a> {
     }
 
     /// Finds the extent of the next value without looking inside it.
-    #[inline]
+    #[inline(always)]
     pub fn item(&mut self) -> Result<Item<'a>> {
         let code = self.byte()?;
         if code != DESCRIBED {
             return self.item_of(code);
         }
-        let start = self.rest;
-        let mut wanted = 2_usize;
+        Ok(Item { code, data: self.take(self.clone().length_of_two()?)? })
+    }
+
+    /// The next value, which must be a described one.
+    #[inline(always)]
+    pub fn described(&mut self) -> Result<(Descriptor<'a>, Item<'a>)> {
+        if let [DESCRIBED, SMALL_ULONG, code, rest @ ..] = self.rest {
+            self.rest = rest;
+            return Ok((Descriptor::Code((*code).into()), self.item()?));
+        }
+        self.item()?.described()
+    }
+
+    fn length_of_two(mut self) -> Result<usize> {
+        let (before, mut wanted) = (self.rest.len(), 2_usize);
         while wanted > 0 {
             match self.byte()? {
                 DESCRIBED => wanted += 1,
@@ -59,7 +75,7 @@ impl<'a> Decoder<'a> {
                 }
             }
         }
-        Ok(Item { code, data: &start[..start.len() - self.rest.len()] })
+        Ok(before - self.rest.len())
     }
 
     /// The bytes of the next value, for copying it as it is.
@@ -70,7 +86,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The next field of a composite type: `None` if it is null or the list has ended.
-    #[inline]
+    #[inline(always)]
     pub fn field<T>(&mut self, read: impl FnOnce(Item<'a>) -> Result<T>) -> Result<Option<T>> {
         if self.is_empty() {
             return Ok(None);
@@ -79,22 +95,23 @@ impl<'a> Decoder<'a> {
         if item.is_null() { Ok(None) } else { read(item).map(Some) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn required<T>(&mut self, name: &'static str, read: impl FnOnce(Item<'a>) -> Result<T>) -> Result<T> {
         self.field(read)?.ok_or(DecodeError::Missing(name))
     }
 
     /// A boolean field that defaults to false.
-    #[inline]
+    #[inline(always)]
     pub fn flag(&mut self) -> Result<bool> {
         Ok(self.field(Item::bool)?.unwrap_or(false))
     }
 
+    #[inline(always)]
     pub fn skip(&mut self, fields: usize) -> Result<()> {
         (0..fields).try_for_each(|_| self.field(Ok).map(drop))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn item_of(&mut self, code: u8) -> Result<Item<'a>> {
         let width = match code >> 4 {
             0x4 => 0,
@@ -110,7 +127,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The size or the count of a variable-width value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn length(&mut self, code: u8) -> Result<usize> {
         if code & WIDE == 0 {
             return Ok(self.byte()?.into());
@@ -120,12 +137,12 @@ impl<'a> Decoder<'a> {
         Ok(u32::from_be_bytes(*length) as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn byte(&mut self) -> Result<u8> {
         Ok(self.take(1)?[0])
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, length: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..length).ok_or(DecodeError::Truncated)
     }
@@ -139,6 +156,7 @@ pub enum Descriptor<'a> {
 
 impl Descriptor<'_> {
     /// The numeric form, given the names that the caller knows.
+    #[inline(always)]
     pub fn code(self, names: &[(&str, u64)]) -> Option<u64> {
         match self {
             Self::Code(code) => Some(code),
@@ -160,7 +178,7 @@ impl<'a> Item<'a> {
         self.code == NULL
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bool(self) -> Result<bool> {
         match (self.code, self.data) {
             (TRUE, _) | (BOOL, [1]) => Ok(true),
@@ -170,7 +188,7 @@ impl<'a> Item<'a> {
     }
 
     /// An unsigned integer of any width, if it fits `T`.
-    #[inline]
+    #[inline(always)]
     pub fn unsigned<T: TryFrom<u64>>(self) -> Result<T> {
         let number = match self.code {
             UINT_0 | ULONG_0 => 0,
@@ -194,7 +212,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn binary(self) -> Result<&'a [u8]> {
         match self.code {
             BINARY_8 | BINARY_32 => Ok(self.data),
@@ -218,7 +236,7 @@ impl<'a> Item<'a> {
     }
 
     /// The elements of a list. Its size says where they end; its count is not consulted.
-    #[inline]
+    #[inline(always)]
     pub fn list(self) -> Result<Decoder<'a>> {
         match self.code {
             LIST_0 => Ok(Decoder::new(&[])),
@@ -235,7 +253,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn described(self) -> Result<(Descriptor<'a>, Item<'a>)> {
         if self.code != DESCRIBED {
             return Err(self.wrong("a described type"));
@@ -249,7 +267,7 @@ impl<'a> Item<'a> {
         Ok((descriptor, parts.item()?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn counted(self) -> Result<(usize, Decoder<'a>)> {
         let mut elements = Decoder::new(self.data);
         Ok((elements.length(self.code)?, elements))

@@ -124,6 +124,10 @@ impl Connection {
                 incoming.payload = Err(Error::new(condition::RESOURCE_LIMIT_EXCEEDED, problem));
             }
             if let Ok(payload) = &mut incoming.payload {
+                if payload.is_empty() {
+                    // A body of a frame's size spills over by its headers, and need not be moved for that.
+                    payload.reserve_exact(bytes.len() + bytes.len() / 8);
+                }
                 payload.extend_from_slice(bytes);
             }
             self.unfinished_bytes += incoming.held_bytes();
@@ -136,6 +140,7 @@ impl Connection {
             if earlier.is_empty() {
                 return Cow::Borrowed(bytes);
             }
+            earlier.reserve_exact(bytes.len());
             earlier.extend_from_slice(bytes);
             Cow::Owned(earlier)
         });

@@ -13,7 +13,7 @@ use crate::codec::Encode;
 use crate::protocol::{Disposition, FRAME_HEADER_BYTES, Outcome, Role, State, Transfer};
 
 /// Links get a turn while the output is shorter than this.
-const FILL_BYTES: usize = 64 << 10;
+const FILL_BYTES: usize = 128 << 10;
 /// A turn ends with the frame that reaches this.
 const TURN_BYTES: usize = 32 << 10;
 
@@ -79,7 +79,7 @@ impl Connection {
             if is_written { &mut tokens.written } else { &mut tokens.unwritten }.push(sent.token);
             false
         };
-        self.sessions.values_mut().for_each(|session| session.unsettled.retain(|_, sent| note(sent)));
+        self.sessions.values_mut().for_each(|session| session.unsettled.retain(&mut note));
         self.presettled.retain(&mut note);
         for (&id, link) in self.links.iter_mut().filter(|(id, _)| ends(**id)) {
             link.unsettled = 0;
@@ -179,9 +179,9 @@ impl Connection {
         } else if begun.is_none() {
             link.unsettled += 1;
             session.unsettled.insert(delivery_id, sent);
-        } else {
+        } else if let Some(earlier) = session.unsettled.get_mut(delivery_id) {
             // The receiver may settle a message before it has all of it.
-            session.unsettled.entry(delivery_id).and_modify(|earlier| *earlier = sent);
+            *earlier = sent;
         }
         delivery_id
     }
@@ -230,8 +230,10 @@ impl Connection {
         };
         let before = self.events.len();
         for range in ranges.into_iter().flatten() {
-            for (delivery_id, Sent { link, token, .. }) in session.unsettled.extract_if(range, |_, _| true) {
-                self.links.entry(link).and_modify(|link| link.unsettled -= 1);
+            for delivery_id in Vec::from_iter(session.unsettled.range(range).map(|(id, _)| id)) {
+                let Sent { link, token, .. } =
+                    session.unsettled.remove(delivery_id).expect("it was just listed");
+                self.links.get_mut(&link).into_iter().for_each(|link| link.unsettled -= 1);
                 let receipt =
                     (!settled).then_some(Receipt { link, delivery_id, role: Role::Sender, settles: true });
                 self.events.push_back(Event::Outcome {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Connection, Event, LinkId, Sent, SessionId, illegal, lowest_free};
+use crate::AscendingMap;
 use crate::protocol::{Begin, Ending, Error, Flow, LinkFlow, Performative, condition, descriptor};
 
 /// We never hold transfers back for our own sake. Some peers keep this in a signed integer.
@@ -24,7 +25,7 @@ pub struct Session {
     pub handles: BTreeMap<u32, LinkId>,
     pub peer_handles: BTreeMap<u32, LinkId>,
     /// What we have sent and the peer has not settled, by delivery id.
-    pub unsettled: BTreeMap<u32, Sent>,
+    pub unsettled: AscendingMap<u32, Sent>,
 }
 
 impl Session {
@@ -48,7 +49,7 @@ impl Connection {
     pub fn end(&mut self, id: SessionId, error: Option<Error>) {
         let Some(session) = self.sessions.get_mut(&id).filter(|session| !session.end_sent) else { return };
         session.end_sent = true;
-        session.unsettled.clear();
+        session.unsettled = AscendingMap::default();
         let links = std::mem::take(&mut session.handles);
         if session.end_received {
             self.sessions.remove(&id);

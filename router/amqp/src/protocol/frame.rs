@@ -1,7 +1,7 @@
 //! Cuts the byte stream into frames.
 
 use super::{
-    Attach, Begin, Detach, Disposition, Error, Flow, Open, Transfer, composite, condition, descriptor,
+    Attach, Begin, Detach, Disposition, Error, Flow, Open, Transfer, condition, descriptor, fields_of,
 };
 use crate::codec::{DecodeError, Decoder};
 
@@ -74,7 +74,7 @@ impl<'a> Performative<'a> {
     #[inline]
     pub fn decode(body: &'a [u8]) -> Result<Self, DecodeError> {
         let mut body = Decoder::new(body);
-        let (code, mut fields) = composite(body.item()?)?;
+        let (code, mut fields) = fields_of(body.described()?)?;
         Ok(match code {
             descriptor::OPEN => Self::Open(Open::decode(fields)?.into()),
             descriptor::BEGIN => Self::Begin(Begin::decode(fields)?),

@@ -23,7 +23,7 @@ pub use terminus::Terminus;
 pub(crate) use traffic::{Disposition, Flow, LinkFlow, Transfer};
 pub use transaction::{Control, TransactionId};
 
-use crate::codec::{self, DecodeError, Decoder, Encode, Item, Symbol, Value};
+use crate::codec::{self, DecodeError, Decoder, Descriptor, Encode, Item, Symbol, Value};
 
 macro_rules! descriptors {
     ($($constant:ident = $code:literal $name:literal,)*) => {
@@ -71,7 +71,11 @@ pub type Fields = Vec<(String, Value)>;
 /// The descriptor and the fields of a described list.
 #[inline]
 fn composite(item: Item<'_>) -> Result<(u64, Decoder<'_>), DecodeError> {
-    let (descriptor, list) = item.described()?;
+    fields_of(item.described()?)
+}
+
+#[inline(always)]
+fn fields_of<'a>((descriptor, list): (Descriptor<'a>, Item<'a>)) -> Result<(u64, Decoder<'a>), DecodeError> {
     let code = descriptor.code(descriptor::NAMES).ok_or(DecodeError::Invalid("a descriptor is unknown"))?;
     Ok((code, list.list()?))
 }

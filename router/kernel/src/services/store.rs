@@ -114,6 +114,15 @@ pub struct StoredQueue {
     pub numbers: RangeInclusive<Position>,
 }
 
+/// What one sender has asked of the journal's next sync. See `Store::poll_share`.
+#[derive(Debug, Default)]
+pub struct Share {
+    pub round: u64,
+    /// The sender adds the size of what it commits.
+    pub bytes: u64,
+    pub has_waited: bool,
+}
+
 /// The next bytes of a file in the journal's directory. A file's pieces come together and in order.
 pub struct BackupPiece {
     pub file: String,
@@ -135,6 +144,10 @@ pub trait Store: Send + Sync {
     /// Ready while the journal takes new messages. Acknowledgements need not ask: they are small,
     /// and a reserve is kept for them.
     fn poll_admit(&self, cx: &mut Context<'_>) -> Poll<Result<(), StoreError>>;
+
+    /// How many bytes a sender may commit now. While the disk cannot keep up, those who want more than an
+    /// equal share of a sync wait for the next.
+    fn poll_share(&self, cx: &mut Context<'_>, share: &mut Share) -> Poll<u64>;
 
     /// Starts to write a body that would hold up other commits. `None` if it is small enough as it is.
     fn stage(&self, message: &Message) -> Option<Arc<dyn StagedBody>>;

@@ -84,6 +84,11 @@ impl Plan {
         Self { origin, errand, disk_full: false, queues, by_id, outgoing, places }
     }
 
+    pub fn expect(&mut self, messages: usize) {
+        self.outgoing.reserve(messages);
+        self.places.reserve(messages);
+    }
+
     fn enrol(&mut self, queue: &Arc<Queue>) -> usize {
         *self.by_id.entry(queue.id).or_insert_with(|| {
             self.queues.push(queue.clone());
@@ -109,7 +114,23 @@ impl Plan {
             },
         );
         let (terms, original) = (Terms::of(&message, &handling), self.outgoing.len());
-        let copies = route.copies(&message);
+        if route.is_plain() {
+            self.add_branch(&route.branches[0], message, staged, terms, original);
+        } else {
+            self.add_with_copies(route, message, staged, terms);
+        }
+        self.outgoing[original].history = history;
+        self.outgoing[original].is_fresh = is_foreign && is_original;
+    }
+
+    fn add_with_copies(
+        &mut self,
+        route: &Route,
+        message: Message,
+        staged: Option<Arc<dyn StagedBody>>,
+        terms: Terms,
+    ) {
+        let (copies, original) = (route.copies(&message), self.outgoing.len());
         let registered = route.branches[1..].iter().map(|branch| (branch, message.envelope.bridged));
         let others: Vec<_> = registered
             .chain(copies.map(|branch| (branch, true)))
@@ -123,8 +144,6 @@ impl Plan {
         for (branch, message) in [(&route.branches[0], message)].into_iter().chain(others) {
             self.add_branch(branch, message, staged.clone(), terms, original);
         }
-        self.outgoing[original].history = history;
-        self.outgoing[original].is_fresh = is_foreign && is_original;
         if is_taken {
             self.outgoing[original].unwanted = None;
         }
@@ -285,7 +304,10 @@ impl Plan {
                 at,
             }
         };
-        self.outgoing.iter_mut().filter(|outgoing| !outgoing.is_duplicate).map(enqueue).collect()
+        // One more is usual: a lane's mark, or the ids to remember.
+        let mut commit = Commit::with_capacity(self.outgoing.len() + 1);
+        commit.extend(self.outgoing.iter_mut().filter(|outgoing| !outgoing.is_duplicate).map(enqueue));
+        commit
     }
 
     fn remember(&self, duplicates: &mut Duplicates, commit: &mut Commit) {

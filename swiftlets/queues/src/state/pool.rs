@@ -1,9 +1,9 @@
 //! The messages of a queue that memory knows of, and for each priority the stretch of numbers in
 //! which there may be others, on disk only.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use apus_amqp::AscendingMap;
 use apus_kernel::services::Position;
 use apus_message::{Handling, Message, Timestamp};
 
@@ -102,7 +102,7 @@ pub(crate) struct Level {
 
 #[derive(Default)]
 pub(crate) struct Pool {
-    slots: BTreeMap<Position, Slot>,
+    slots: AscendingMap<Position, Slot>,
     pub levels: [Level; PRIORITIES],
     pub memory: u64,
     /// The part of `memory` that is nowhere else.
@@ -111,24 +111,24 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn get(&self, number: Position) -> Option<&Slot> {
-        self.slots.get(&number)
+        self.slots.get(number)
     }
 
     /// For a message that something else in the queue refers to.
     pub fn slot(&mut self, number: Position) -> &mut Slot {
-        self.slots.get_mut(&number).expect("a claimed message has a slot")
+        self.slots.get_mut(number).expect("a claimed message has a slot")
     }
 
     pub fn range(
         &self,
         numbers: impl std::ops::RangeBounds<Position>,
     ) -> impl Iterator<Item = (Position, &Slot)> {
-        self.slots.range(numbers).map(|(&number, slot)| (number, slot))
+        self.slots.range(numbers)
     }
 
     pub fn oldest(&self) -> Option<Position> {
         let paged = self.levels.iter().filter_map(|level| Some(*level.paged.as_ref()?.start()));
-        paged.chain(self.slots.keys().next().copied()).min()
+        paged.chain(self.slots.first().map(|(number, _)| number)).min()
     }
 
     pub fn insert(&mut self, number: Position, slot: Slot) {
@@ -138,7 +138,7 @@ impl Pool {
     }
 
     pub fn remove(&mut self, number: Position) -> Slot {
-        let slot = self.slots.remove(&number).expect("a claimed message has a slot");
+        let slot = self.slots.remove(number).expect("a claimed message has a slot");
         self.memory -= slot.memory();
         self.unstored_memory -= if slot.storage == Storage::Memory { slot.memory() } else { 0 };
         slot
@@ -160,7 +160,7 @@ impl Pool {
 
     /// Hands the message out, keeping it only if the disk could not give it back.
     pub fn unload(&mut self, number: Position) -> Option<Message> {
-        let slot = self.slots.get_mut(&number)?;
+        let slot = self.slots.get_mut(number)?;
         if slot.storage == Storage::Memory {
             return slot.message.clone();
         }
@@ -170,7 +170,7 @@ impl Pool {
 
     /// Gives a free message its body back.
     pub fn reload(&mut self, number: Position, mut message: Message) {
-        if let Some(slot) = self.slots.get_mut(&number).filter(|slot| slot.free && slot.message.is_none()) {
+        if let Some(slot) = self.slots.get_mut(number).filter(|slot| slot.free && slot.message.is_none()) {
             message.envelope.delivery_count = slot.delivery_count;
             slot.message = Some(message);
             self.memory += slot.memory();

@@ -1,8 +1,9 @@
 //! Consumers: attaching, credit, and taking what has been dealt once it is synced.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::task::{Poll, Waker};
 
+use apus_amqp::AscendingMap;
 use apus_kernel::services::{Delivery, Outcome, Position, Taken};
 use apus_message::Selector;
 
@@ -24,7 +25,7 @@ pub(super) struct Seat {
     pub share: VecDeque<Position>,
     pub share_cost: u64,
     /// Each with its place in the order of taking.
-    pub taken: BTreeMap<Position, u64>,
+    pub taken: AscendingMap<Position, u64>,
     takes: u64,
     pub in_turn: bool,
     /// It keeps its place in line while it is without credit, as a polling consumer often is.
@@ -74,7 +75,7 @@ impl QueueState {
 
     pub fn detach(&mut self, id: SeatId, effects: &mut Effects) {
         let Some(seat) = self.seats.get(&id) else { return };
-        let unsettled: Vec<Position> = seat.taken.keys().copied().collect();
+        let unsettled: Vec<Position> = seat.taken.keys().collect();
         self.settle(id, &unsettled, &Outcome::Abandoned, effects);
         self.recall_share(id, 0);
         let seat = self.seats.remove(&id).expect("it was there above");

@@ -32,7 +32,7 @@ impl QueueState {
     fn reclaim(&mut self, id: SeatId, numbers: &[Position]) -> Vec<Position> {
         let Some(seat) = self.seats.get_mut(&id) else { return Vec::new() };
         let mut taken: Vec<_> =
-            numbers.iter().filter_map(|number| Some((seat.taken.remove(number)?, *number))).collect();
+            numbers.iter().filter_map(|number| Some((seat.taken.remove(*number)?, *number))).collect();
         taken.sort_unstable();
         taken.into_iter().map(|(_, number)| number).collect()
     }

@@ -3,9 +3,10 @@
 //! For each priority a cursor moves through the messages, from memory or from disk, and notes those
 //! that match, a window ahead of the consumers. So a selector sees the whole queue, and each message once.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::ops::RangeInclusive;
 
+use apus_amqp::AscendingMap;
 use apus_kernel::services::Position;
 use apus_message::Selector;
 
@@ -24,7 +25,7 @@ struct Cursor {
     /// All below this have been looked at.
     next: Position,
     /// Some may have gone to another view since. They are weeded out when they come to the front.
-    ready: BTreeMap<Position, Candidate>,
+    ready: AscendingMap<Position, Candidate>,
     ready_cost: u64,
 }
 
@@ -40,7 +41,7 @@ impl Cursor {
     }
 
     fn pop(&mut self) {
-        self.ready_cost -= self.ready.pop_first().map_or(0, |(_, candidate)| candidate.cost);
+        self.ready_cost -= self.ready.pop_first().map_or(0, |candidate| candidate.cost);
     }
 }
 
@@ -82,7 +83,7 @@ impl View {
     }
 
     pub fn wants(&self, priority: u8, number: Position) -> bool {
-        self.cursors[usize::from(priority)].ready.contains_key(&number)
+        self.cursors[usize::from(priority)].ready.get(number).is_some()
     }
 
     /// Shows it a message that has become free. One that is ahead of the cursor is found in its turn.
@@ -133,7 +134,7 @@ impl View {
                 self.advance(priority, window, pool);
             }
             let cursor = &mut self.cursors[priority];
-            let Some((&number, candidate)) = cursor.ready.first_key_value() else {
+            let Some((number, candidate)) = cursor.ready.first() else {
                 return if cursor.next > pool.levels[priority].last { Front::Empty } else { Front::OnDisk };
             };
             match pool.get(number).filter(|slot| slot.free).map(Slot::message) {
@@ -164,16 +165,16 @@ impl View {
 
     /// The number of the message `distance` places from the front, or of the last that is ready.
     pub fn number_ahead(&self, priority: u8, distance: usize) -> Option<Position> {
-        self.cursors[usize::from(priority)].ready.keys().take(distance).next_back().copied()
+        self.cursors[usize::from(priority)].ready.keys().take(distance).last()
     }
 
     /// The run of messages at the front that have come back without their bodies.
     pub fn bodies_wanted(&self, priority: usize, pool: &Pool) -> Option<RangeInclusive<Position>> {
         let lacks_body =
-            |number: &&Position| pool.get(**number).is_some_and(|slot| slot.free && slot.message().is_none());
+            |number: &Position| pool.get(*number).is_some_and(|slot| slot.free && slot.message().is_none());
         let mut run = self.cursors[priority].ready.keys().take(1024).take_while(lacks_body);
-        let first = *run.next()?;
-        Some(first..=run.last().copied().unwrap_or(first))
+        let first = run.next()?;
+        Some(first..=run.last().unwrap_or(first))
     }
 
     /// Where the cursor has to go on from disk, if its window has room.

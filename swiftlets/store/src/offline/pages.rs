@@ -10,12 +10,12 @@ use crate::error::{JournalError, Result};
 use crate::frame::Location;
 use crate::index::Index;
 use crate::records::{Entry, Extent, Group, OperationKind, placement};
-use crate::shelf::Page;
+use crate::shelf::{Page, PageCopy};
 
 pub(super) fn entries(page: &Page, blobs: &mut BlobReader<'_>) -> Result<Vec<Entry>> {
-    match page {
-        Page::Changed(entries) => Ok(entries.iter().cloned().collect()),
-        Page::Saved(saved) => blobs.page(saved),
+    match page.copy() {
+        PageCopy::Entries(entries) => Ok(entries),
+        PageCopy::Saved(saved) => blobs.page(&saved),
     }
 }
 
@@ -120,7 +120,7 @@ pub(super) fn rebuild_damaged(
         let shelf = &mut index.shelves.get_mut(&shelf).expect("the page was found there").0;
         shelf.remove(&first);
         index.resident += whole.len();
-        shelf.extend((!whole.is_empty()).then(|| (first, Page::Changed(whole.into()))));
+        shelf.extend((!whole.is_empty()).then(|| (first, Page::of(whole))));
     }
     Ok(pages.into_values().collect())
 }

@@ -53,7 +53,7 @@ impl Examination {
                 whole.push(entry);
             }
             if !whole.is_empty() {
-                saved.push(Page::Changed(whole.into()).save(shelf, first, &mut log)?);
+                saved.push(Page::of(whole).save(shelf, first, &mut log)?);
             }
         }
         let records =

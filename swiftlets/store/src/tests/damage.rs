@@ -7,7 +7,8 @@ use apus_kernel::services::{Position, Store};
 use super::{SimDisk, TINY, open, read_from};
 use crate::disk::Disk;
 use crate::error::JournalError;
-use crate::frame::{HEADER_BYTES, Scan};
+use crate::frame::HEADER_BYTES;
+use crate::scan::Scan;
 use crate::segments::segment_name;
 use crate::{identity, recovery};
 
@@ -17,7 +18,7 @@ fn confirmed() -> Vec<Vec<u8>> {
 
 fn end_of(disk: &SimDisk, segment: u64) -> usize {
     let salt = identity::read(disk, &"hq".parse().unwrap()).unwrap();
-    Scan::of(disk.state().file(&segment_name(segment)), segment, salt).end.offset as usize
+    Scan::of(&*disk.open(&segment_name(segment)).unwrap(), segment, salt).unwrap().end.offset as usize
 }
 
 fn disk_with_confirmed_orders() -> SimDisk {

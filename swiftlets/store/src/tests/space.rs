@@ -2,7 +2,7 @@
 
 use std::task::{Context, Poll, Waker};
 
-use apus_kernel::services::{Change, Store, StoreError};
+use apus_kernel::services::{Change, Share, Store, StoreError};
 
 use super::{Running, SimDisk, TINY, durable, message, open};
 
@@ -164,4 +164,34 @@ fn a_shared_body_survives_when_one_queue_lets_go_in_the_middle_of_a_compaction()
         running.settle();
         assert_eq!(running.bodies(2), vec![vec![7; 40]; 200], "seed {seed}");
     }
+}
+
+#[test]
+fn senders_that_outrun_the_disk_get_equal_shares_whoever_asks_first() {
+    let mut running = open(&SimDisk::default()).unwrap();
+    let mut senders: [_; 8] = std::array::from_fn(|_| (Share::default(), 0));
+    for round in 0..6 {
+        for (share, sent) in &mut senders {
+            while running.store.poll_share(&mut Context::from_waker(Waker::noop()), share).is_ready() {
+                running.enqueue(&[1], [0; 256]);
+                share.bytes += 256;
+                // The first round shows who the rivals are.
+                *sent += u32::from(round > 0);
+            }
+        }
+        running.writer.round().unwrap();
+    }
+    assert_eq!(senders.map(|(_, sent)| sent), [20; 8]);
+}
+
+#[test]
+fn a_body_counts_as_released_once_however_many_queues_held_it() {
+    let mut running = open(&SimDisk::default()).unwrap();
+    let number = running.enqueue(&[1, 2, 3], [0; 100]);
+    let released = [1, 2, 3].map(|queue| {
+        running.remove(queue, number);
+        running.settle();
+        running.store.index.lock().released_bytes
+    });
+    assert_eq!(released, [0, 0, 100]);
 }

@@ -192,7 +192,7 @@ struct Receiving {
 
 impl Consumer for Receiving {
     async fn listen(&mut self, take: &mut impl FnMut(&[u8]) -> Outcome) -> Outcome {
-        if self.wire.engine.status(self.link).credit <= CREDIT / 2 {
+        if self.wire.engine.status(self.link).credit <= CREDIT - CREDIT / 10 {
             self.wire.engine.set_credit(self.link, CREDIT, false);
         }
         let accept = |engine: &mut Connection, event: Event<'_>| match event {
