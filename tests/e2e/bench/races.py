@@ -6,7 +6,8 @@ from harness.machine import Machine
 
 from .contenders import Apus, Artemis, Rabbit, router, through
 from .far_link import FarLink
-from .measuring import Disk, alternate, network_for
+from .measuring import Disk, alternate, load, network_for
+from .relay import Relay
 
 LINK_BYTES_PER_SECOND = 100_000_000 // 8
 
@@ -17,23 +18,26 @@ def _contenders(network, options):
 
 def queues(options):
     with network_for(options) as network:
-        contenders = _contenders(network, options)
+        contenders, relay = _contenders(network, options), Relay(options.directory)
 
-        def race(*arguments):
+        def race(**work):
+            arguments = [f"--{key}={value}{'B' * (key == 'size')}" for key, value in work.items()]
             runs = {each.name: each.queue().timed(*arguments) for each in contenders}
-            return alternate(options, runs | {"Apus gRPC": contenders[0].native().timed(*arguments)})
+            runs["Apus gRPC"] = contenders[0].native().timed(*arguments)
+            return alternate(options, runs | {relay.name: relay.timed(**work)})
 
         yield "queue", race()
-        yield "one synchronous", race("--window", 1)
-        yield "fifty synchronous", race("--window", 1, "--producers", 50)
-        yield "latency", race("--rate", 10_000)
-        yield "large", race("--size", "64KiB", "--window", 100) | {"disk": vars(Disk.measure(options.directory))}
+        yield "one synchronous", race(window=1)
+        yield "fifty synchronous", race(window=1, producers=50)
+        yield "latency", race(rate=10_000)
+        yield "large", race(size=64 << 10, window=100) | {"disk": vars(Disk.measure(options.directory))}
 
 
 def links(options):
     with network_for(options) as network:
         contenders = _contenders(network, options)
         runs = {each.name: each.link().timed() for each in contenders}
+        runs[Relay.name] = Relay(options.directory).timed(nodes=2)
         yield "link", alternate(options, runs | {"three hops": contenders[0].link(hops=3).timed()})
 
 
@@ -61,7 +65,13 @@ def far_link(options):
     with network_for(options) as network:
         hq = router(network, "hq")
         link = network.enter_context(contextlib.closing(FarLink(hq.address("routing"), LINK_BYTES_PER_SECOND, 0.05)))
-        yield "far link", alternate(options, {"Apus": through(router(network, "shop").dial(link), hq).timed()})
+        course = through(router(network, "shop").dial(link), hq)
+
+        def run(seconds):
+            """A producer that sent for so long would leave a backlog of minutes."""
+            return load(course.processes, *course.arguments, "--messages", seconds * LINK_BYTES_PER_SECOND // 1024)
+
+        yield "far link", alternate(options, {"Apus": run})
 
 
 PARTS = [queues, links, jms, topics, slow_syncs, far_link]

@@ -4,6 +4,7 @@ from matplotlib.figure import Figure
 
 from .measuring import MIB
 from .races import LINK_BYTES_PER_SECOND
+from .relay import Relay
 
 BROKERS = {"Apus": "#0b6bcb", "Artemis": "#9aa4b1", "RabbitMQ": "#c9cfd6"}
 PEERS = ["Artemis", "RabbitMQ"]
@@ -28,7 +29,7 @@ def _rates(results):
     def cell(figures):
         return f"{figures['per_second']:,.0f} ({figures['cpu_us']:.3g})" if figures else ""
 
-    columns = [*BROKERS, "Apus gRPC"]
+    columns = [*BROKERS, "Apus gRPC", Relay.name]
     rows = [
         [title, *(cell(results[key].get(it)) for it in columns)] for key, (title, _) in RACES.items() if key in results
     ]
@@ -41,10 +42,13 @@ def _rates(results):
 
 
 def _ratios(results):
-    """Each is a title, the ratio, its target, and whether more is better."""
+    """Each is a title, the ratios of Apus and of the relay if it has run, the target, and whether more is better."""
+
+    def each(key, figure, base):
+        return [results[key][name][figure] / base for name in ("Apus", Relay.name) if name in results[key]]
 
     def to_peers(key, figure, best):
-        return results[key]["Apus"][figure] / best(results[key][peer][figure] for peer in PEERS)
+        return each(key, figure, best(results[key][peer][figure] for peer in PEERS))
 
     def rate(key, name="Apus"):
         return results[key][name]["per_second"]
@@ -56,21 +60,22 @@ def _ratios(results):
         yield "Persistent queue: CPU, to the best peer's", to_peers("queue", "cpu_us", min), 0.1, False
         yield "p99 latency, to the best peer's", to_peers("latency", "p99_us", min), 0.5, False
         disk = results["large"]["disk"]["mib_per_second"] * MIB
-        yield "64 KiB messages: payload, to the disk's rate", rate("large") * 65536 / disk, 0.6, True
+        yield "64 KiB messages: payload, to the disk's rate", each("large", "per_second", disk / 65536), 0.6, True
     if "link" in results:
-        yield "Three hops, to one link", rate("link", "three hops") / rate("link"), 0.6, True
+        yield "Three hops, to one link", [rate("link", "three hops") / rate("link")], 0.6, True
     if "slow syncs" in results:
-        yield "Syncs of 2 ms, to plain ones", rate("slow syncs", "slowed") / rate("slow syncs"), 0.5, True
+        yield "Syncs of 2 ms, to plain ones", [rate("slow syncs", "slowed") / rate("slow syncs")], 0.5, True
     if "far link" in results:
-        yield "50 ms and 100 Mbit/s: payload, to the cap", rate("far link") * 1024 / LINK_BYTES_PER_SECOND, 0.85, True
+        cap = LINK_BYTES_PER_SECOND / 1024
+        yield "50 ms and 100 Mbit/s: payload, to the cap", each("far link", "per_second", cap), 0.85, True
 
 
 def _targets(results):
-    rows = [
-        [title, f"{ratio:.2f}", target, "yes" if (ratio >= target if is_least else ratio <= target) else "**no**"]
-        for title, ratio, target, is_least in _ratios(results)
-    ]
-    return _table(["Ratio", "Measured", "Target", "Met"], *rows)
+    rows = []
+    for title, (ratio, *bare), target, is_least in _ratios(results):
+        is_met = ratio >= target if is_least else ratio <= target
+        rows.append([title, f"{ratio:.2f}", target, "yes" if is_met else "**no**", f"{bare[0]:.2f}" if bare else ""])
+    return _table(["Ratio", "Apus", "Target", "Met", Relay.name], *rows)
 
 
 def _growth(results):
