@@ -65,11 +65,11 @@ pub(crate) async fn page_in(queue: Arc<Queue>) {
         let _turn = queue.reading.lock().await;
         let load = {
             let mut locked = queue.locked.lock();
-            let load = locked.state.begin_load();
+            let load = locked.state.begin_load(queue.store.durable(), queue.store.written());
             locked.paging = load.is_some();
             load
         };
-        let Some(load) = load else { return };
+        let Some((load, as_of)) = load else { return };
         let (sweep_time, wanted, store, id) = (
             (load.purpose == Purpose::Sweep).then(|| queue.context.now()),
             load.clone(),
@@ -78,8 +78,7 @@ pub(crate) async fn page_in(queue: Arc<Queue>) {
         );
         let digest = move |stored| (wanted.sift(stored), sweep_time.and_then(|_| store.earliest_expiry(id)));
         let Some((loaded, expiry)) =
-            read(&queue, queue.store.written(), (load.priority, load.numbers.clone()), sweep_time, digest)
-                .await
+            read(&queue, as_of, (load.priority, load.numbers.clone()), sweep_time, digest).await
         else {
             return;
         };

@@ -134,8 +134,11 @@ impl QueueState {
         for stored in stored {
             state.messages += stored.messages;
             state.bytes += stored.bytes;
-            state.pool.levels[usize::from(stored.priority)] =
-                Level { last: *stored.numbers.end(), paged: Some(stored.numbers.clone()) };
+            state.pool.levels[usize::from(stored.priority)] = Level {
+                last: *stored.numbers.end(),
+                paged: Some(stored.numbers.clone()),
+                ..Level::default()
+            };
         }
         state
     }

@@ -1,6 +1,6 @@
 //! What a queue reads from disk, one read at a time, and what it lets go of in memory.
 //!
-//! The driver starts a read only once every commit before `begin_load` is synced. So the result lacks
+//! The driver starts a read only once the commits that concern it are synced. So the result lacks
 //! nothing, and is out of date only by what the queue has noted since.
 
 use std::collections::HashSet;
@@ -74,10 +74,17 @@ impl QueueState {
         })
     }
 
-    pub fn begin_load(&mut self) -> Option<Load> {
+    /// Also says which position must be synced before the read, given the journal's two.
+    pub fn begin_load(&mut self, synced: Position, written: Position) -> Option<(Load, Position)> {
         let load = self.next_load()?;
         self.gone_during_load = Some(HashSet::new());
-        Some(load)
+        let (from, through) = load.numbers.clone().into_inner();
+        let is_untouched = self.pool.levels[usize::from(load.priority)].last_changed < from;
+        // With a sync before each read, a consumer would never catch up with a busy producer.
+        if matches!(load.purpose, Purpose::Scan(..)) && is_untouched && from <= synced {
+            return Some((Load { numbers: from..=through.min(synced), ..load }, synced));
+        }
+        Some((load, written))
     }
 
     pub fn loaded(&mut self, load: &Load, Loaded { through, slots }: Loaded, effects: &mut Effects) {

@@ -98,6 +98,8 @@ pub(crate) struct Level {
     /// The highest number that a message of this priority has had.
     pub last: Position,
     pub paged: Option<RangeInclusive<Position>>,
+    /// The highest number of a stored message that has been removed or had a delivery counted.
+    pub last_changed: Position,
 }
 
 #[derive(Default)]
@@ -142,6 +144,14 @@ impl Pool {
         self.memory -= slot.memory();
         self.unstored_memory -= if slot.storage == Storage::Memory { slot.memory() } else { 0 };
         slot
+    }
+
+    /// Notes that the journal is told of a change to a message.
+    pub fn note_change(&mut self, number: Position, priority: u8, storage: Storage) {
+        if storage != Storage::Memory {
+            let level = &mut self.levels[usize::from(priority)];
+            level.last_changed = level.last_changed.max(number);
+        }
     }
 
     /// Notes that a message is on disk only.

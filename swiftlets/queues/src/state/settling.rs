@@ -107,6 +107,7 @@ impl QueueState {
         slot.set_delivery_count(slot.delivery_count.saturating_add(1));
         slot.failures = slot.failures.saturating_add(failed.into());
         let &mut Slot { delivery_count: count, failures, storage, terms, .. } = slot;
+        self.pool.note_change(number, terms.priority, storage);
         let placement = self.placement(terms.priority, storage);
         effects.changes.extend(placement.map(|of| Change::SetDeliveryCount { of, number, count, failures }));
         failures
@@ -171,6 +172,7 @@ impl QueueState {
 
     pub(super) fn uncount(&mut self, number: Position, effects: &mut Effects) -> Slot {
         let slot = self.pool.remove(number);
+        self.pool.note_change(number, slot.terms.priority, slot.storage);
         self.messages -= 1;
         self.dequeued += 1;
         self.bytes -= slot.size;

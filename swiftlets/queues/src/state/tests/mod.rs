@@ -55,6 +55,32 @@ fn a_selector_reads_each_paged_message_once_however_many_new_ones_arrive() {
 }
 
 #[test]
+fn a_backlog_is_read_while_newer_messages_wait_for_their_sync() {
+    let rig = &mut queue(0);
+    let mut all = fill(rig, 20, Letter::default());
+    rig.catch_up();
+    let synced = rig.store.durable;
+    all.extend(fill(rig, 20, Letter::default()));
+    let seat = rig.attach(None).unwrap();
+    while rig.page() {}
+    assert!(rig.reads.contains_key(&all[0]));
+    assert_eq!(rig.store.durable, synced);
+    assert_eq!(consume(rig, seat, &Outcome::Accepted), all);
+}
+
+#[test]
+fn a_read_does_not_bring_back_a_message_whose_removal_waits_for_its_sync() {
+    let rig = &mut queue(0);
+    let (first, other) = (rig.send(Letter { colour: 1, ..Letter::default() }), rig.send(Letter::default()));
+    let last = rig.send(Letter { colour: 1, ..Letter::default() });
+    let seat = rig.attach(Some(1)).unwrap();
+    assert_eq!(numbers(&rig.drain(seat, 2)), [first, last]);
+    rig.settle(seat, &[first, last], Outcome::Accepted);
+    let seat = rig.attach(None).unwrap();
+    assert_eq!(numbers(&rig.drain(seat, 3)), [other]);
+}
+
+#[test]
 fn a_failing_message_comes_three_times_at_once_and_then_ever_more_slowly() {
     let rig = &mut queue(11);
     let (number, seat) = (rig.send(Letter::default()), rig.attach(None).unwrap());

@@ -148,12 +148,12 @@ impl Rig {
     /// One third of a load: beginning it, reading, or handing over. False if there is none.
     pub fn page(&mut self) -> bool {
         self.pager = match std::mem::replace(&mut self.pager, Pager::Idle) {
-            Pager::Idle => match self.state.begin_load() {
-                Some(load) => Pager::Syncing(load, self.store.written),
+            Pager::Idle => match self.state.begin_load(self.store.durable, self.store.written) {
+                Some((load, as_of)) => Pager::Syncing(load, as_of),
                 None => return false,
             },
-            Pager::Syncing(load, written) => {
-                while self.store.durable < written {
+            Pager::Syncing(load, as_of) => {
+                while self.store.durable < as_of {
                     self.sync(1);
                 }
                 let sweep_time = (load.purpose == Purpose::Sweep).then_some(self.now);
