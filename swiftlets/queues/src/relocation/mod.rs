@@ -142,8 +142,9 @@ impl Manager {
 #[async_trait]
 impl Relocation for Manager {
     async fn relocate(&self, name: &QueueName, to: &RouterName) -> Result<u64, Refusal> {
-        let backlog =
+        let depth =
             || self.named(name.as_str()).map_or(0, |queue| queue.locked.lock().state.depth().messages);
+        let mut backlog = depth();
         if self.moved_to(name.as_str()).as_ref() != Some(to) {
             let _departure = self.depart(name, to)?;
             let settings = QueueSettings { global: Some(true), ..self.settings_of(name) };
@@ -157,10 +158,11 @@ impl Relocation for Manager {
             self.adopted.write().remove(name);
             self.forwards.insert(name.clone(), to.clone());
             self.declare(name, true);
+            // Counted before the mover can take any.
+            backlog = depth();
             self.start_mover(name, to);
             tracing::info!("queue `{name}` has been relocated to router `{to}`");
         }
-        let backlog = backlog();
         self.store.synced(self.store.written()).await?;
         Ok(backlog)
     }
