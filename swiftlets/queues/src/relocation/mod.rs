@@ -144,8 +144,9 @@ impl Relocation for Manager {
     async fn relocate(&self, name: &QueueName, to: &RouterName) -> Result<u64, Refusal> {
         let depth =
             || self.named(name.as_str()).map_or(0, |queue| queue.locked.lock().state.depth().messages);
-        let mut backlog = depth();
-        if self.moved_to(name.as_str()).as_ref() != Some(to) {
+        let backlog = if self.moved_to(name.as_str()).as_ref() == Some(to) {
+            depth()
+        } else {
             let _departure = self.depart(name, to)?;
             let settings = QueueSettings { global: Some(true), ..self.settings_of(name) };
             let settings = serde_json::to_string(&settings).expect("settings are plain data");
@@ -159,10 +160,11 @@ impl Relocation for Manager {
             self.forwards.insert(name.clone(), to.clone());
             self.declare(name, true);
             // Counted before the mover can take any.
-            backlog = depth();
+            let backlog = depth();
             self.start_mover(name, to);
             tracing::info!("queue `{name}` has been relocated to router `{to}`");
-        }
+            backlog
+        };
         self.store.synced(self.store.written()).await?;
         Ok(backlog)
     }
