@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::facts::Trouble;
 use crate::services::Refusal;
-use crate::{Bus, Size};
+use crate::{Bus, Size, Slabs};
 
 /// In eighths of the limit. Large holders stop early, so that they cannot shut small ones out.
 const CACHED_EIGHTHS: u64 = 2;
@@ -28,6 +28,7 @@ struct Accounts {
     limit: Size,
     cached: AtomicU64,
     held: AtomicU64,
+    slabs: Slabs,
     is_short: AtomicBool,
     /// Locked to change `is_short`, so that the bus ends up agreeing with it.
     bus: Mutex<Bus>,
@@ -43,7 +44,14 @@ pub struct Charge {
 impl Memory {
     pub(crate) fn new(limit: Size, bus: Bus) -> Self {
         let (cached, held, is_short) = Default::default();
-        Self(Arc::new(Accounts { limit, cached, held, is_short, bus: Mutex::new(bus) }))
+        Self(Arc::new(Accounts {
+            limit,
+            cached,
+            held,
+            slabs: Slabs::new(limit),
+            is_short,
+            bus: Mutex::new(bus),
+        }))
     }
 
     pub fn limit(&self) -> Size {
@@ -56,6 +64,10 @@ impl Memory {
 
     pub fn held_bytes(&self) -> u64 {
         self.0.held.load(Relaxed)
+    }
+
+    pub fn slabs(&self) -> &Slabs {
+        &self.0.slabs
     }
 
     pub fn cache(&self) -> Charge {

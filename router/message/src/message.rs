@@ -62,7 +62,7 @@ impl Envelope {
 pub struct Message {
     pub envelope: Envelope,
     /// The AMQP 1.0 message annotations, bare message and footer, as the producer encoded them.
-    /// They own their allocation: a slice of a socket buffer would pin all of it while queued.
+    /// They own their allocation, or share one that a quota covers: a slice pins all of it while queued.
     pub sections: Bytes,
 }
 

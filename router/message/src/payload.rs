@@ -31,6 +31,15 @@ impl Message {
         Ok(Message { envelope, sections })
     }
 
+    /// Like `from_payload`, but the message is a slice of `slab`.
+    ///
+    /// # Panics
+    /// If `payload` is no part of `slab`.
+    pub fn from_slab(slab: &Bytes, payload: &[u8], now: Timestamp) -> Result<Message, ContentError> {
+        let (envelope, start) = read_envelope(payload, now)?;
+        Ok(Message { envelope, sections: slab.slice_ref(&payload[start..]) })
+    }
+
     /// Appends the header that goes before `sections` when the message is delivered.
     pub fn write_header(&self, now: Timestamp, out: &mut Vec<u8>) {
         let Envelope { persistent, priority, expires_at, delivery_count, .. } = self.envelope;

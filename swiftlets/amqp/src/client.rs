@@ -1,5 +1,6 @@
 //! One client's side of the router: turns its connection's events into kernel calls.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use apus_amqp::{Attach, Connection, Credentials, Error, Event, LinkId, Open, Rec
 use apus_kernel::services::{Destinations, Identity, Position, StoreError, TemporaryDestination};
 use apus_kernel::{Charge, ClientId, ListedConnection};
 use apus_message::{Message, Timestamp};
+use bytes::Bytes;
 
 use crate::Shared;
 use crate::batch::Arrival;
@@ -98,7 +100,8 @@ impl Client {
     }
 
     /// Acts on the frames in `input`, and leaves those that must wait. Call `poll` afterwards.
-    pub fn read(&mut self, cx: &mut Context<'_>, input: &mut &[u8]) {
+    /// Messages stay in `slab`, if `input` is part of one.
+    pub fn read(&mut self, cx: &mut Context<'_>, input: &mut &[u8], slab: Option<&Bytes>) {
         let now = Timestamp::now();
         self.engine.allow_unfinished(self.memory.allowance().saturating_sub(self.inlets.waiting_bytes()));
         loop {
@@ -106,7 +109,7 @@ impl Client {
                 if self.is_paused() { self.engine.read(&mut &[][..]) } else { self.engine.read(input) };
             self.count_memory();
             let Some(event) = event else { break };
-            self.on_event(cx, event, now);
+            self.on_event(cx, event, slab, now);
         }
         self.outlets.settle_run(&mut self.engine, &mut self.ledger);
         self.count_sessions();
@@ -169,15 +172,18 @@ impl Client {
         Poll::Ready(Ok(()))
     }
 
-    fn on_event(&mut self, cx: &mut Context<'_>, event: Event<'_>, now: Timestamp) {
+    fn on_event(&mut self, cx: &mut Context<'_>, event: Event<'_>, slab: Option<&Bytes>, now: Timestamp) {
         match event {
             Event::Message { link, receipt, payload, .. } if self.coordinators.has(link) => {
                 self.on_control(link, receipt, payload.as_deref().map_err(Error::clone));
             }
             Event::Message { link, receipt, transaction, payload } => {
                 let message = payload.and_then(|payload| {
-                    Message::from_payload(payload, now)
-                        .map_err(|error| Error::new(condition::DECODE_ERROR, error))
+                    let message = match (payload, slab) {
+                        (Cow::Borrowed(payload), Some(slab)) => Message::from_slab(slab, payload, now),
+                        (payload, _) => Message::from_payload(payload, now),
+                    };
+                    message.map_err(|error| Error::new(condition::DECODE_ERROR, error))
                 });
                 match transaction {
                     Some(id) => self.on_transactional_message(id, link, receipt, message),
@@ -314,7 +320,7 @@ impl Drop for Client {
         // The last write may have completed messages that were sent settled. After a panic the engine
         // is not to be trusted, and a second one here would end the process.
         if !std::thread::panicking() {
-            self.read(&mut Context::from_waker(Waker::noop()), &mut &[][..]);
+            self.read(&mut Context::from_waker(Waker::noop()), &mut &[][..], None);
         }
         self.errand = None;
         self.transactions.remove(|_| true, &mut self.engine);

@@ -11,7 +11,7 @@ use apus_amqp::{Error, condition};
 use apus_kernel::Stream;
 use apus_kernel::services::Principal;
 use rustix::net::sockopt::{set_socket_keepalive, set_tcp_keepidle};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::AsyncWrite;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::{Sleep, sleep_until, timeout};
@@ -19,11 +19,9 @@ use tokio::time::{Sleep, sleep_until, timeout};
 use crate::Shared;
 use crate::client::Client;
 use crate::farewell::Farewell;
+use crate::input::{self, Input};
 use crate::login::User;
 
-/// The input buffer doubles whenever a read fills it. Its largest size must hold a frame.
-const MIN_INPUT_BYTES: usize = 4 << 10;
-const MAX_INPUT_BYTES: usize = 256 << 10;
 /// A client that lets this much output pile up is not read until it reads. Deliveries stop far earlier.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 /// How long a client has to take our close and hang up. Hanging up first could destroy the close.
@@ -35,7 +33,7 @@ const KEEPALIVE: Duration = Duration::from_secs(60);
 /// After this many batches, or this much input, the task lets others run. So a consumer gets longer turns
 /// than a producer, and a busy router does not build up a backlog that it would have to read back from disk.
 const ROUNDS_PER_POLL: usize = 8;
-const INPUT_BYTES_PER_POLL: usize = 2 * MAX_INPUT_BYTES;
+const INPUT_BYTES_PER_POLL: usize = 2 * input::MAX_BYTES;
 
 pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
     if let Err(error) =
@@ -52,9 +50,8 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
     let mut timer = pin!(sleep_until(now.into()));
     let mut connection = Connection {
         stream,
+        input: Input::new(shared.context.memory().slabs().clone()),
         client: Client::new(shared, peer, user, now),
-        input: vec![0; MIN_INPUT_BYTES],
-        filled: 0,
         read_in_poll: 0,
         reading: true,
         writing: true,
@@ -91,8 +88,7 @@ struct Connection {
     /// Dropped before the socket, so that a client which sees it close finds its id and messages free.
     client: Client,
     stream: Stream,
-    input: Vec<u8>,
-    filled: usize,
+    input: Input,
     read_in_poll: usize,
     reading: bool,
     writing: bool,
@@ -149,17 +145,11 @@ impl Connection {
     fn receive(&mut self, cx: &mut Context<'_>, now: Instant) -> bool {
         let is_paused = self.client.is_paused();
         let may_read = self.reading && !is_paused && self.client.engine.backlog() < MAX_OUTPUT_BYTES;
-        let has_read = may_read && self.filled < self.input.len() && self.fill(cx);
+        let has_read = may_read && self.input.has_room() && self.fill(cx);
         if has_read || is_paused {
             self.client.engine.heard(now);
         }
-        let mut rest = &self.input[..self.filled];
-        self.client.read(cx, &mut rest);
-        let used = self.filled - rest.len();
-        if used > 0 {
-            self.input.copy_within(used..self.filled, 0);
-            self.filled -= used;
-        }
+        let has_used = self.input.offer(|rest, slab| self.client.read(cx, rest, slab));
         if !self.reading && !self.client.is_paused() {
             self.hang_up(None);
         }
@@ -168,19 +158,14 @@ impl Connection {
             cx.waker().wake_by_ref();
             return false;
         }
-        has_read || used > 0
+        has_read || has_used
     }
 
     fn fill(&mut self, cx: &mut Context<'_>) -> bool {
-        let mut buffer = ReadBuf::new(&mut self.input[self.filled..]);
-        match Pin::new(&mut self.stream).poll_read(cx, &mut buffer) {
+        match self.input.poll_fill(cx, Pin::new(&mut self.stream)) {
             Poll::Pending => false,
-            Poll::Ready(Ok(())) if !buffer.filled().is_empty() => {
-                self.read_in_poll += buffer.filled().len();
-                self.filled += buffer.filled().len();
-                if self.filled == self.input.len() {
-                    self.input.resize(MAX_INPUT_BYTES.min(2 * self.filled), 0);
-                }
+            Poll::Ready(Ok(read @ 1..)) => {
+                self.read_in_poll += read;
                 true
             }
             Poll::Ready(_) => {

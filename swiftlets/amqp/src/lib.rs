@@ -8,6 +8,7 @@ mod errors;
 mod farewell;
 mod filters;
 mod inlet;
+mod input;
 mod ledger;
 mod links;
 mod login;

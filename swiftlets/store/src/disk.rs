@@ -21,7 +21,7 @@ pub(crate) trait Disk: Send + Sync {
     fn sync(&self) -> Result<()>;
 }
 
-pub(crate) trait DiskFile: Send {
+pub(crate) trait DiskFile: Send + Sync {
     fn size(&self) -> Result<u64>;
     /// Grows the file to at least `size` and reserves its blocks, so that no write runs out of space.
     fn allocate(&self, size: u64) -> Result<()>;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum JournalError {
@@ -21,6 +22,11 @@ pub(crate) enum JournalError {
     NoJournal(PathBuf),
     #[error("its writer has panicked")]
     Panicked,
+    #[error("its second thread cannot start: {0}")]
+    Thread(io::Error),
+    /// A failure that ends both threads.
+    #[error(transparent)]
+    Shared(Arc<JournalError>),
     #[error(
         "{} says that this data directory belongs to router `{owner}`, not `{router}`; \
          change `router` or `data-dir`",

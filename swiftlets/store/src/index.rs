@@ -1,4 +1,4 @@
-//! What the journal holds: every queue's entries and the keyed records, as of the last sync.
+//! What the journal holds: every queue's entries and the keyed records, as of the last write.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

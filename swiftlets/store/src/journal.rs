@@ -3,61 +3,23 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
 use apus_kernel::services::{
-    Backup, Change, Commit, Position, QueueId, Read, ReadError, Share, StagedBody, Store, StoreError,
-    StoredMessage, StoredQueue,
+    Backup, Commit, Position, QueueId, Read, ReadError, Share, StagedBody, Store, StoreError, StoredMessage,
+    StoredQueue,
 };
 use apus_message::{Message, Timestamp};
 use bytes::Bytes;
-use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
+use parking_lot::{Mutex, RwLock};
 
 use crate::backup;
 use crate::disk::Disk;
+use crate::inbox::{Hand, Inbox};
 use crate::index::Index;
 use crate::reader;
 use crate::records::shelves_of;
 use crate::settings::Geometry;
-use crate::sharing::Sharing;
 use crate::staging::Staged;
-
-/// How long removals that nobody waits for stay unwritten. A sync of their own would hold up the next send.
-const LINGER: Duration = Duration::from_millis(1);
-
-/// What has arrived since the writer last looked.
-#[derive(Default)]
-pub(crate) struct Work {
-    pub changes: Vec<(Position, Change)>,
-    pub bodies: Vec<Weak<Staged>>,
-    pub backups: Vec<backup::Request>,
-    body_bytes: usize,
-    /// There is more in `changes` than removals, or somebody waits for one of those.
-    is_awaited: bool,
-}
-
-impl Work {
-    fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.bodies.is_empty() && self.backups.is_empty()
-    }
-
-    fn can_linger(&self) -> bool {
-        !self.changes.is_empty() && !self.is_awaited && self.bodies.is_empty() && self.backups.is_empty()
-    }
-}
-
-#[derive(Default)]
-struct Inbox {
-    work: Work,
-    sharing: Sharing,
-    position: u64,
-    written: Position,
-    closing: bool,
-    /// Set while a writer that is a task waits for work.
-    writer: Option<Waker>,
-    /// Why new messages are not admitted.
-    refusal: Option<StoreError>,
-}
 
 #[derive(Default)]
 struct Waiters {
@@ -72,8 +34,7 @@ pub(crate) struct Journal {
     pub index: Mutex<Index>,
     /// Readers share this, and the writer takes it to retire segments, so none is reused under a read.
     pub segments_in_use: RwLock<()>,
-    inbox: Mutex<Inbox>,
-    work_arrived: Condvar,
+    pub inbox: Inbox,
     durable: AtomicU64,
     waiters: Mutex<Waiters>,
 }
@@ -83,86 +44,18 @@ impl Journal {
         Self {
             disk,
             geometry,
-            inbox: Mutex::new(Inbox { position: index.position, ..Inbox::default() }),
+            inbox: Inbox::new(geometry, index.position),
             durable: AtomicU64::new(index.position),
             index: Mutex::new(index),
             segments_in_use: RwLock::default(),
-            work_arrived: Condvar::new(),
             waiters: Mutex::default(),
         }
     }
 
-    /// Asks the writer to finish what has been committed, and end.
-    pub fn close(&self) {
-        self.inbox.lock().closing = true;
-        self.work_arrived.notify_one();
-    }
-
-    pub fn take_work(&self) -> Work {
-        let mut inbox = self.inbox.lock();
-        let (work, waiting) = (std::mem::take(&mut inbox.work), inbox.sharing.next_round());
-        drop(inbox);
-        waiting.for_each(Waker::wake);
-        work
-    }
-
-    /// Blocks until there is work or `patience` runs out. False if there is none and it is closing.
-    pub fn wait_for_work(&self, patience: Option<Duration>) -> bool {
-        let mut inbox = self.inbox.lock();
-        if inbox.work.is_empty() {
-            match patience {
-                _ if inbox.closing => return false,
-                Some(patience) => drop(self.work_arrived.wait_for(&mut inbox, patience)),
-                None => self.work_arrived.wait(&mut inbox),
-            }
-        }
-        true
-    }
-
-    /// Gives removals a moment to find a sync that they can share.
-    pub fn linger(&self) {
-        self.work_arrived.wait_while_for(
-            &mut self.inbox.lock(),
-            |inbox| inbox.work.can_linger() && !inbox.closing,
-            LINGER,
-        );
-    }
-
-    fn hurry(&self, position: Position) {
-        let mut inbox = self.inbox.lock();
-        if inbox.work.can_linger() && inbox.work.changes[0].0 <= position {
-            inbox.work.is_awaited = true;
-            self.wake_writer(inbox);
-        }
-    }
-
-    /// `wait_for_work` for a writer that is a task.
-    #[cfg(any(test, feature = "simulation"))]
-    pub fn poll_work(&self, cx: &mut Context<'_>) -> Poll<()> {
-        let mut inbox = self.inbox.lock();
-        if inbox.work.is_empty() {
-            inbox.writer = Some(cx.waker().clone());
-            return Poll::Pending;
-        }
-        Poll::Ready(())
-    }
-
-    fn wake_writer(&self, mut inbox: MutexGuard<'_, Inbox>) {
-        let task = inbox.writer.take();
-        drop(inbox);
-        match task {
-            Some(task) => task.wake(),
-            None => _ = self.work_arrived.notify_one(),
-        }
-    }
-
-    pub fn set_full(&self, full: bool) {
-        self.inbox.lock().refusal = full.then_some(StoreError::Full);
-    }
-
+    /// The two threads may call it out of order.
     pub fn publish(&self, durable: Position) {
         let mut waiters = self.waiters.lock();
-        self.durable.store(durable.0, Ordering::Release);
+        self.durable.fetch_max(durable.0, Ordering::Release);
         let due: Vec<_> = waiters.wakers.extract_if(.., |(position, _)| *position <= durable).collect();
         drop(waiters);
         due.into_iter().for_each(|(_, waker)| waker.wake());
@@ -170,8 +63,8 @@ impl Journal {
 
     /// Tells everyone, now and later, that nothing more will be synced.
     pub fn end(&self, cause: StoreError) {
-        self.inbox.lock().refusal = Some(cause.clone());
-        let work = self.take_work();
+        self.inbox.refuse(Some(cause.clone()));
+        let work = self.inbox.take_work(Hand::Chief);
         work.bodies.iter().filter_map(Weak::upgrade).for_each(|body| body.release_sender());
         let waiters =
             std::mem::replace(&mut *self.waiters.lock(), Waiters { wakers: Vec::new(), ended: Some(cause) });
@@ -181,55 +74,15 @@ impl Journal {
 
 impl Store for Journal {
     fn commit(&self, commit: Commit) -> Position {
-        let mut inbox = self.inbox.lock();
-        let (was_idle, was_awaited) = (inbox.work.changes.is_empty(), inbox.work.is_awaited);
-        inbox.work.changes.reserve(commit.len());
-        for change in commit {
-            inbox.position += 1;
-            match &change {
-                Change::Enqueue { placements, .. } if placements.is_empty() => continue,
-                Change::Enqueue { message, staged: None, .. } => {
-                    inbox.work.body_bytes += message.sections.len()
-                }
-                _ => {}
-            }
-            let position = Position(inbox.position);
-            inbox.written = position;
-            inbox.work.is_awaited |= !matches!(change, Change::Remove { .. });
-            inbox.work.changes.push((position, change));
-        }
-        let (position, has_work) = (Position(inbox.position), !inbox.work.changes.is_empty());
-        if (was_idle && has_work) || inbox.work.is_awaited != was_awaited {
-            self.wake_writer(inbox);
-        }
-        position
+        self.inbox.commit(commit)
     }
 
     fn poll_admit(&self, cx: &mut Context<'_>) -> Poll<Result<(), StoreError>> {
-        let mut inbox = self.inbox.lock();
-        if let Some(refusal) = &inbox.refusal {
-            return Poll::Ready(Err(refusal.clone()));
-        }
-        if inbox.work.body_bytes < self.geometry.backlog_bytes() {
-            return Poll::Ready(Ok(()));
-        }
-        inbox.sharing.wake_next_round(cx.waker());
-        Poll::Pending
+        self.inbox.poll_admit(cx)
     }
 
     fn poll_share(&self, cx: &mut Context<'_>, share: &mut Share) -> Poll<u64> {
-        let (inbox, backlog) = (&mut *self.inbox.lock(), self.geometry.backlog_bytes());
-        let budget = match inbox.work.body_bytes {
-            _ if inbox.refusal.is_some() => return Poll::Ready(u64::MAX),
-            waiting if waiting >= backlog => 0,
-            // The other half is for senders that want little.
-            _ => backlog as u64 / 2,
-        };
-        // With nothing in the inbox, no round would follow to wake it.
-        if inbox.work.changes.is_empty() {
-            *share = Share::default();
-        }
-        inbox.sharing.poll(cx, share, budget)
+        self.inbox.poll_share(cx, share)
     }
 
     fn stage(&self, message: &Message) -> Option<Arc<dyn StagedBody>> {
@@ -237,17 +90,12 @@ impl Store for Journal {
             return None;
         }
         let staged = Staged::new(message.sections.clone());
-        let mut inbox = self.inbox.lock();
-        match inbox.refusal {
-            Some(_) => staged.release_sender(),
-            None => inbox.work.bodies.push(Arc::downgrade(&staged)),
-        }
-        self.wake_writer(inbox);
+        self.inbox.stage(&staged);
         Some(staged)
     }
 
     fn written(&self) -> Position {
-        self.inbox.lock().written
+        self.inbox.written()
     }
 
     fn durable(&self) -> Position {
@@ -267,7 +115,7 @@ impl Store for Journal {
         }
         waiters.wakers.push((position, cx.waker().clone()));
         drop(waiters);
-        self.hurry(position);
+        self.inbox.hurry(position);
         Poll::Pending
     }
 
@@ -280,16 +128,13 @@ impl Store for Journal {
 
     fn read(&self, read: &Read) -> Result<Vec<StoredMessage>, ReadError> {
         let _in_use = self.segments_in_use.read();
-        reader::read(&*self.disk, &self.index, read).map_err(|error| ReadError(error.to_string()))
+        reader::read(&*self.disk, &self.index, read, self.durable())
+            .map_err(|error| ReadError(error.to_string()))
     }
 
     fn backup(&self) -> Box<dyn Backup> {
         let (request, reader) = backup::Reader::new(self.disk.clone());
-        let mut inbox = self.inbox.lock();
-        if matches!(inbox.refusal, None | Some(StoreError::Full)) {
-            inbox.work.backups.push(request);
-        }
-        self.wake_writer(inbox);
+        self.inbox.back_up(request);
         Box::new(reader)
     }
 

@@ -1,19 +1,21 @@
 //! The journal: one segmented, checksummed log per router, shared by all queues.
 //!
-//! Callers append commits to a buffer. One thread writes and syncs whatever has gathered there,
-//! applies it to the index and publishes the durable position. Recovery applies the same records to
+//! Callers append commits to a buffer. The writer takes whatever has gathered there, writes it,
+//! applies it to the index, syncs and publishes the durable position. Recovery applies the same records to
 //! the last checkpoint, so there is one way in which the index changes.
 
 mod backup;
 mod blobs;
 mod checkpoint;
 mod compaction;
+mod crew;
 mod descriptors;
 mod disk;
 mod encoding;
 mod error;
 mod frame;
 mod identity;
+mod inbox;
 mod index;
 mod journal;
 mod log;
@@ -30,6 +32,7 @@ mod shelf;
 #[cfg(any(test, feature = "simulation"))]
 pub mod simulation;
 mod staging;
+mod syncs;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -75,7 +78,7 @@ impl Swiftlet for StoreSwiftlet {
         writer.report_to(context.bus());
         let journal = writer.journal().clone();
         let thread = std::thread::Builder::new().name("journal".into()).spawn(move || {
-            if let Err(error) = writer.run() {
+            if let Err(error) = crew::run(writer) {
                 router.fail(format!("the journal has failed, so nothing more can be confirmed: {error}"));
             }
             drop(lock);
@@ -89,7 +92,7 @@ impl Swiftlet for StoreSwiftlet {
 
     async fn stop(&mut self) {
         if let Some((journal, thread)) = self.running.take() {
-            journal.close();
+            journal.inbox.close();
             // The thread reports its own failures.
             let _ = tokio::task::spawn_blocking(move || thread.join()).await;
         }

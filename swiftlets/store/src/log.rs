@@ -2,6 +2,8 @@
 //!
 //! A segment is synced before the next one is written, so only the last can have a torn tail.
 
+use std::sync::Arc;
+
 use crc32fast::Hasher;
 
 use crate::disk::DiskFile;
@@ -11,6 +13,7 @@ use crate::identity::Salt;
 use crate::records::{Extent, Record, Spilled};
 use crate::segments::Segments;
 use crate::settings::Geometry;
+use crate::syncs::{PendingSync, Syncs};
 
 /// From this size on, joining a blob's checksum to its frame's is quicker than reading the blob again.
 const JOINED_CRC_BYTES: usize = if cfg!(test) { 512 } else { 8 << 10 };
@@ -22,11 +25,11 @@ pub(crate) struct Log {
     pub segments: Segments,
     geometry: Geometry,
     salt: Salt,
-    file: Box<dyn DiskFile>,
+    file: Arc<dyn DiskFile>,
     capacity: usize,
     /// Where the frame in `frame` will go.
     end: Location,
-    synced: Location,
+    syncs: Syncs,
     /// Room for a header, then the blobs gathered so far.
     frame: Vec<u8>,
     /// The checksum of what follows the header in `frame`, as far as `crc_through`.
@@ -51,10 +54,10 @@ impl Log {
             segments,
             geometry,
             salt,
-            file,
+            file: file.into(),
             capacity,
             end,
-            synced: end,
+            syncs: Syncs::new(end),
             frame,
             crc: Hasher::new(),
             crc_through: HEADER_BYTES,
@@ -121,12 +124,12 @@ impl Log {
     }
 
     pub fn sync(&mut self) -> Result<()> {
+        self.begin_sync()?.finish()
+    }
+
+    pub fn begin_sync(&mut self) -> Result<PendingSync> {
         self.flush()?;
-        if self.synced != self.end {
-            self.file.sync()?;
-            self.synced = self.end;
-        }
-        Ok(())
+        self.syncs.begin(self.end, &self.file, || self.segments.open(self.end.segment))
     }
 
     /// Writes an empty frame that notes the last sync. Without it, damage to the last commits before
@@ -150,9 +153,9 @@ impl Log {
         let next = Location { segment: self.end.segment + 1, offset: 0 };
         let file = self.segments.begin(next.segment)?;
         self.write_frame(0, true)?;
-        self.file.sync()?;
+        self.sync()?;
         self.capacity = file.size()? as usize;
-        (self.file, self.end, self.synced) = (file, next, next);
+        (self.file, self.end, self.syncs) = (file.into(), next, Syncs::new(next));
         Ok(())
     }
 
@@ -163,7 +166,7 @@ impl Log {
             ends_segment,
             blob_bytes: (payload.len() - record_bytes) as u32,
             record_bytes: record_bytes as u32,
-            synced: self.synced,
+            synced: self.syncs.synced()?,
             payload_crc: std::mem::take(&mut self.crc).finalize(),
         };
         header.copy_from_slice(&fields.encode(self.salt, self.end));

@@ -53,10 +53,15 @@ impl Cursor {
     }
 }
 
-pub(crate) fn read(disk: &dyn Disk, index: &Mutex<Index>, read: &Read) -> Result<Vec<StoredMessage>> {
+pub(crate) fn read(
+    disk: &dyn Disk,
+    index: &Mutex<Index>,
+    read: &Read,
+    synced: Position,
+) -> Result<Vec<StoredMessage>> {
     let &Read { queue, priority, ref numbers, max_bytes, expired_by } = read;
     // Fixing the end keeps a commit that lands meanwhile from showing in one shelf and not the other.
-    let (from, through) = (numbers.start().0, numbers.end().0.min(index.lock().position));
+    let (from, through) = (numbers.start().0, numbers.end().0.min(synced.0));
     let mut cursors = [true, false].map(|durable| Cursor {
         placement: Placement { queue, priority, durable },
         expired_by: expired_by.map(|now| now.0),

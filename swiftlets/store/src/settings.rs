@@ -56,6 +56,11 @@ impl Geometry {
     pub fn backlog_bytes(&self) -> usize {
         (8 * self.slice_bytes).min(self.segment_bytes as usize)
     }
+
+    /// This much is worth a sync of its own while another is under way.
+    pub fn surplus_bytes(&self) -> usize {
+        self.slice_bytes / 16
+    }
 }
 
 impl From<&StoreSettings> for Geometry {

@@ -1,8 +1,7 @@
-//! The one thread that writes. Each round syncs whatever arrived during the last,
-//! then spends a bounded slice on large bodies and on housekeeping.
+//! All that writes to the log. Each round commits whatever has arrived since the last, syncs it, and then spends a
+//! bounded slice on large bodies and on housekeeping. Another round may begin during the sync.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,16 +10,19 @@ use apus_kernel::facts::Trouble;
 use apus_kernel::services::{Change, Position, StoreError};
 use bytes::Bytes;
 
+use crate::backup;
 use crate::blobs::damaged;
 use crate::checkpoint::Checkpointer;
-use crate::error::{JournalError, Result};
-use crate::journal::{Journal, Work};
+use crate::error::Result;
+use crate::inbox::Hand;
+use crate::journal::Journal;
 use crate::log::Log;
 use crate::plausible::MAX_NUMBER;
 use crate::records::{
     Enqueue, Entry, Group, Keyed, Operation, OperationKind, Remove, SetDeliveryCount, shelf_id,
 };
 use crate::staging::{Staged, Staging};
+use crate::syncs::PendingSync;
 
 /// How often a full disk is tried again, since nothing tells us that an operator has made room.
 pub(crate) const RESTOCK_INTERVAL: Duration = Duration::from_secs(1);
@@ -35,6 +37,30 @@ pub(crate) struct Writer {
     checkpointer: Checkpointer,
     disk_full: bool,
     bus: Bus,
+}
+
+/// A round that waits for its sync.
+#[must_use]
+pub(crate) struct Written {
+    commit: Option<(Position, PendingSync)>,
+    backups: Vec<backup::Request>,
+}
+
+#[must_use]
+pub(crate) struct Synced {
+    has_committed: bool,
+    backups: Vec<backup::Request>,
+}
+
+impl Written {
+    pub fn sync(self, journal: &Journal) -> Result<Synced> {
+        let has_committed = self.commit.is_some();
+        if let Some((position, sync)) = self.commit {
+            sync.finish()?;
+            journal.publish(position);
+        }
+        Ok(Synced { has_committed, backups: self.backups })
+    }
 }
 
 impl Writer {
@@ -77,41 +103,38 @@ impl Writer {
         self.disk_full
     }
 
-    /// Works until the journal is closed. After an error nothing more is written: a failed sync may
-    /// have dropped any earlier write, and only recovery can tell which.
-    pub fn run(mut self) -> Result<()> {
-        let result = catch_unwind(AssertUnwindSafe(|| self.work_until_closed()))
-            .unwrap_or(Err(JournalError::Panicked));
-        let cause = result
-            .as_ref()
-            .map_or_else(|error| StoreError::Failed(error.to_string()), |()| StoreError::Closed);
-        self.journal.end(cause);
+    pub fn sync(&mut self) -> Result<()> {
+        self.log.sync()
+    }
+
+    /// Releases the senders whose bodies will never be written.
+    pub fn give_up(self) {
         self.staging.give_up();
-        result
     }
 
-    fn work_until_closed(&mut self) -> Result<()> {
-        loop {
-            self.journal.linger();
-            if !self.round()? && !self.journal.wait_for_work(self.is_disk_full().then_some(RESTOCK_INTERVAL))
-            {
-                return self.log.sync();
-            }
-        }
-    }
-
-    /// Returns whether there was anything to do.
+    /// A whole round at once. Returns whether there was anything to do.
+    #[cfg(any(test, feature = "simulation"))]
     pub fn round(&mut self) -> Result<bool> {
-        self.perform(self.journal.take_work())
+        let round = self.begin_round(Hand::Chief)?.sync(&self.journal)?;
+        self.end_round(round)
     }
 
-    pub fn perform(&mut self, work: Work) -> Result<bool> {
-        self.staging.add(work.bodies);
-        let mut busy = !work.changes.is_empty();
-        if busy {
-            self.commit(work.changes)?;
+    /// Writes the commits that have arrived.
+    pub fn begin_round(&mut self, hand: Hand) -> Result<Written> {
+        if hand == Hand::Deputy {
+            // The chief has yet to, and the reserve covers only so much that is written unchecked.
+            self.restock()?;
         }
-        for request in &work.backups {
+        let work = self.journal.inbox.take_work(hand);
+        self.staging.add(work.bodies);
+        let commit = (!work.changes.is_empty()).then(|| self.commit(work.changes)).transpose()?;
+        Ok(Written { commit, backups: work.backups })
+    }
+
+    /// Does the housekeeping. Returns whether the round had anything to do.
+    pub fn end_round(&mut self, Synced { has_committed, backups }: Synced) -> Result<bool> {
+        let mut busy = has_committed;
+        for request in &backups {
             self.checkpointer.snapshots.take(request, &mut self.log)?;
         }
         if self.disk_full {
@@ -129,7 +152,7 @@ impl Writer {
         Ok(busy)
     }
 
-    fn commit(&mut self, changes: Vec<(Position, Change)>) -> Result<()> {
+    fn commit(&mut self, changes: Vec<(Position, Change)>) -> Result<(Position, PendingSync)> {
         let mut group = Group { position: 0, operations: Vec::with_capacity(changes.len()) };
         let mut last_body = None;
         for (position, change) in changes {
@@ -143,10 +166,8 @@ impl Writer {
         }
         let position = Position(group.position);
         self.log.append_encoded(group.to_record())?;
-        self.log.sync()?;
         self.journal.index.lock().apply(group, &*self.journal.disk)?;
-        self.journal.publish(position);
-        Ok(())
+        Ok((position, self.log.begin_sync()?))
     }
 
     /// The record of a change, after writing the body that it refers to. A bridge's copies follow their
@@ -200,7 +221,7 @@ impl Writer {
         let disk_full = !self.log.segments.restock(least, extra)?;
         if disk_full != self.disk_full {
             self.disk_full = disk_full;
-            self.journal.set_full(disk_full);
+            self.journal.inbox.refuse(disk_full.then_some(StoreError::Full));
             self.report();
             if disk_full {
                 tracing::error!("{DISK_FULL}");

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Waker};
 
 use apus_message::{Message, Timestamp};
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 /// A place in the router-wide order of commits. A message's position is also its number: it
 /// identifies the message in every queue that holds it, and queue order is position order.
@@ -36,7 +37,7 @@ pub enum Change {
     Enqueue {
         message: Message,
         staged: Option<Arc<dyn StagedBody>>,
-        placements: Vec<Placement>,
+        placements: SmallVec<[Placement; 1]>,
         /// What `Store::oldest` will say of it. Zero if nobody will ask.
         at: Timestamp,
     },
@@ -170,17 +171,18 @@ pub trait Store: Send + Sync {
     /// Begins a backup that holds every commit so far.
     fn backup(&self) -> Box<dyn Backup>;
 
-    /// When the first of a queue's synced messages expires.
+    /// When the first of a queue's written messages expires.
     fn earliest_expiry(&self, queue: QueueId) -> Option<Timestamp>;
 
-    /// When the first of a queue's synced messages was enqueued: zero if the release that wrote it kept no
+    /// When the first of a queue's written messages was enqueued: zero if the release that wrote it kept no
     /// times. It reads nothing.
     fn oldest(&self, queue: QueueId) -> Option<Timestamp>;
 
-    /// The queues that hold synced messages.
+    /// The queues that hold written messages.
     fn queues(&self) -> Vec<StoredQueue>;
 
-    /// The synced records whose keys start with `prefix`, without it, in key order.
+    /// The written records whose keys start with `prefix`, without it, in key order. Those found at the start
+    /// are synced.
     fn records(&self, prefix: &str) -> Vec<(String, Bytes)>;
 }
 

@@ -19,7 +19,7 @@ use super::LaneKey;
 use super::admission::Admission;
 use super::delivery::Deliverer;
 use super::marks::RestingMarks;
-use super::receiving::Receiving;
+use super::receiving::{Receiving, is_whole};
 use crate::network::Network;
 
 /// Two of these are shorter than the origin's linger, so the floor that follows finds the lane at rest.
@@ -60,7 +60,7 @@ impl InboundLanes {
         Ok(Arc::new(Self { network: network.clone(), store, lanes }))
     }
 
-    pub fn receive(self: &Arc<Self>, key: LaneKey, passed: Vec<String>, batch: Batch) {
+    pub fn receive(self: &Arc<Self>, key: LaneKey, passed: Vec<String>, mut batch: Batch) {
         let (pieces, attempt) = (batch.pieces.len(), batch.attempt);
         key.trace(
             &self.network.context,
@@ -70,6 +70,8 @@ impl InboundLanes {
             return key
                 .trace(&self.network.context, format_args!("dropped it, as it is from before the start"));
         }
+        let whole = batch.pieces.iter_mut().filter(|piece| is_whole(piece));
+        self.network.context.memory().slabs().adopt(whole.map(|piece| &mut piece.sections).collect());
         let Lanes { active, resting } = &mut *self.lanes.lock();
         if active.len() >= MAX_ACTIVE_LANES && !active.contains_key(&key) {
             return;

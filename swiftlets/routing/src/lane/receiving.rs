@@ -37,6 +37,11 @@ pub(super) struct Receiving {
     pub receipt_due: bool,
 }
 
+/// Such a piece's bytes are kept as they are, so they must not pin the link's buffer.
+pub(super) fn is_whole(piece: &Piece) -> bool {
+    piece.offset == 0 && piece.remaining == 0
+}
+
 impl Receiving {
     pub fn new(persistent: bool, stored: Marks) -> Self {
         Self {
@@ -129,14 +134,20 @@ impl Receiving {
         {
             return false;
         }
-        let mut sections =
-            self.partial.take().filter(|_| have > 0).map(|(_, begun)| begun).unwrap_or_default();
-        sections.extend_from_slice(piece.sections.get((have - piece.offset) as usize..).unwrap_or_default());
-        if piece.remaining > 0 {
-            self.progress = Some(Progress { message: Some(mark), bytes: sections.len() as u64 });
-            (self.partial, self.partial_cost) = (Some((mark, sections)), cost(size));
-            return true;
-        }
+        let begun = self.partial.take().filter(|_| have > 0);
+        let sections = if is_whole(&piece) {
+            piece.sections
+        } else {
+            let mut sections = begun.map(|(_, begun)| begun).unwrap_or_default();
+            let new = piece.sections.get((have - piece.offset) as usize..);
+            sections.extend_from_slice(new.unwrap_or_default());
+            if piece.remaining > 0 {
+                self.progress = Some(Progress { message: Some(mark), bytes: sections.len() as u64 });
+                (self.partial, self.partial_cost) = (Some((mark, sections)), cost(size));
+                return true;
+            }
+            Bytes::from(sections.into_boxed_slice())
+        };
         let envelope = Envelope {
             persistent: self.persistent,
             priority: piece.priority.try_into().unwrap_or(u8::MAX),
@@ -147,8 +158,7 @@ impl Receiving {
         };
         self.received.raise(mark);
         self.inbox_cost += cost(size);
-        self.inbox
-            .push_back((mark, Message { envelope, sections: Bytes::from(sections.into_boxed_slice()) }));
+        self.inbox.push_back((mark, Message { envelope, sections }));
         true
     }
 

@@ -14,6 +14,7 @@ use apus_message::{Message, RouterName};
 use async_trait::async_trait;
 
 use crate::error::Result;
+use crate::inbox::Hand;
 use crate::recovery;
 use crate::settings::Geometry;
 use crate::writer::{RESTOCK_INTERVAL, Writer};
@@ -63,11 +64,21 @@ impl Swiftlet for SimulatedStore {
 async fn write(mut writer: Writer, sync_time: fn() -> Duration) -> Result<()> {
     let journal = writer.journal().clone();
     loop {
-        // What is committed during the sync has to wait for the next one.
-        let work = journal.take_work();
+        // What is committed during the sync has to wait for the next one, which may begin before this ends.
+        let mut rounds = vec![writer.begin_round(Hand::Chief)?];
         tokio::time::sleep(sync_time()).await;
-        if !writer.perform(work)? {
-            let arrival = poll_fn(|cx| journal.poll_work(cx));
+        if journal.inbox.needs_deputy() {
+            rounds.push(writer.begin_round(Hand::Deputy)?);
+        }
+        let mut is_busy = false;
+        for (place, round) in rounds.into_iter().enumerate() {
+            if place > 0 {
+                tokio::time::sleep(sync_time()).await;
+            }
+            is_busy |= writer.end_round(round.sync(&journal)?)?;
+        }
+        if !is_busy {
+            let arrival = poll_fn(|cx| journal.inbox.poll_work(cx));
             if writer.is_disk_full() {
                 let _ = tokio::time::timeout(RESTOCK_INTERVAL, arrival).await;
             } else {

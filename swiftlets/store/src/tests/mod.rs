@@ -2,6 +2,7 @@
 
 mod damage;
 mod offline;
+mod overlap;
 mod power_loss;
 mod space;
 
@@ -54,19 +55,23 @@ fn message(body: impl Into<Vec<u8>>) -> Message {
     Message { envelope: Envelope::persistent(), sections: body.into().into() }
 }
 
+fn enqueue(store: &dyn Store, queues: &[u64], body: impl Into<Vec<u8>>) -> Position {
+    let placements = queues.iter().copied().map(durable).collect();
+    store.commit(vec![Change::Enqueue {
+        message: message(body),
+        staged: None,
+        placements,
+        at: Default::default(),
+    }])
+}
+
 impl Running {
     fn settle(&mut self) {
         assert!((0..5000).any(|_| !self.writer.round().unwrap()), "the writer never comes to rest");
     }
 
     fn enqueue(&self, queues: &[u64], body: impl Into<Vec<u8>>) -> Position {
-        let placements = queues.iter().copied().map(durable).collect();
-        self.store.commit(vec![Change::Enqueue {
-            message: message(body),
-            staged: None,
-            placements,
-            at: Default::default(),
-        }])
+        enqueue(&*self.store, queues, body)
     }
 
     fn remove(&self, queue: u64, number: Position) {

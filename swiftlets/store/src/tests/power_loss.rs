@@ -9,6 +9,9 @@ use bytes::Bytes;
 use fastrand::Rng;
 
 use super::{Running, SimDisk, durable, message, open};
+use crate::error::Result as JournalResult;
+use crate::inbox::Hand;
+use crate::writer::{Synced, Written};
 
 const QUEUES: u64 = 4;
 
@@ -90,9 +93,31 @@ fn random_change(random: &mut Rng, model: &Model, staged: &mut Staged) -> Change
             let (message, staged) = large.unwrap_or_else(|| (random_message(random, 700), None));
             let mut placements = vec![Placement { durable: random.u8(..10) != 0, ..durable(queue) }];
             placements.extend((random.u8(..5) == 0).then(|| durable((queue + 1) % QUEUES)));
-            Change::Enqueue { message, staged, placements, at: Default::default() }
+            Change::Enqueue { message, staged, placements: placements.into(), at: Default::default() }
         }
     }
+}
+
+/// Where one of the journal's threads is in its round.
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Idle,
+    Written(Written),
+    Synced(Synced),
+}
+
+/// Takes a round's worth of steps, each by either thread.
+fn interleave(running: &mut Running, stages: &mut [Stage; 2], random: &mut Rng) -> JournalResult<()> {
+    for _ in 0..3 {
+        let place = random.usize(..2);
+        stages[place] = match std::mem::take(&mut stages[place]) {
+            Stage::Idle => Stage::Written(running.writer.begin_round([Hand::Chief, Hand::Deputy][place])?),
+            Stage::Written(round) => Stage::Synced(round.sync(&running.store)?),
+            Stage::Synced(round) => running.writer.end_round(round).map(|_| Stage::Idle)?,
+        };
+    }
+    Ok(())
 }
 
 /// Works until the disk stops. Returns the states in which the journal may come back: that of the
@@ -100,7 +125,7 @@ fn random_change(random: &mut Rng, model: &Model, staged: &mut Staged) -> Change
 fn work(mut running: Running, mut model: Model, random: &mut Rng) -> Vec<Model> {
     let mut position = running.store.durable();
     let mut states = vec![(position, model.clone())];
-    let mut staged = Staged::new();
+    let (mut staged, mut stages) = (Staged::new(), Default::default());
     loop {
         if random.u8(..20) == 0 {
             let message = random_message(random, 40_000);
@@ -116,7 +141,7 @@ fn work(mut running: Running, mut model: Model, random: &mut Rng) -> Vec<Model> 
             assert_eq!(running.store.commit(commit), position);
             states.push((position, model.clone()));
         }
-        let stopped = running.writer.round().is_err();
+        let stopped = interleave(&mut running, &mut stages, random).is_err();
         states.retain(|(position, _)| *position >= running.store.durable());
         if stopped {
             return states.into_iter().map(|(_, model)| model).collect();
@@ -173,7 +198,7 @@ fn nothing_is_confirmed_after_a_failed_sync() {
     let running = open(&disk).unwrap();
     let unconfirmed = running.enqueue(&[1], "order");
     disk.state().fuse = Some(1);
-    assert!(running.writer.run().is_err());
+    assert!(crate::crew::run(running.writer).is_err());
 
     disk.state().fuse = None;
     let cx = &mut std::task::Context::from_waker(std::task::Waker::noop());

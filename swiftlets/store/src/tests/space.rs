@@ -77,7 +77,7 @@ fn commits_pass_a_large_body_while_it_is_written() {
     }
     assert_eq!(passed, 100_000_usize.div_ceil(TINY.slice_bytes));
 
-    let placements = vec![durable(1)];
+    let placements = [durable(1)].into();
     running.store.commit(vec![Change::Enqueue {
         message: large.clone(),
         staged: Some(staged),

@@ -101,7 +101,7 @@ impl Rig {
         let message = letter.message();
         let terms = Terms::of(&message, &message.handling());
         let storage = self.state.storage_for(!letter.transient, terms, cost(message.size()), false);
-        let placements = Vec::from_iter(self.state.placement(terms.priority, storage));
+        let placements = self.state.placement(terms.priority, storage).into_iter().collect();
         let enqueue = Change::Enqueue { message: message.clone(), staged: None, placements, at: self.now };
         let number = self.store.commit(vec![enqueue], None);
         self.step(|state, effects| state.enqueue(number, &message, terms, storage, effects));

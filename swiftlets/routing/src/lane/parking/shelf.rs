@@ -70,7 +70,7 @@ impl Shelf {
             |(priority, bytes)| Change::Enqueue {
                 message: Message { envelope: Envelope::persistent(), sections: bytes.into() },
                 staged: None,
-                placements: vec![self.placement(priority)],
+                placements: [self.placement(priority)].into(),
                 at: Default::default(),
             },
         ));

@@ -45,7 +45,7 @@ pub fn check(input: &[u8]) -> bool {
     let enqueue = Change::Enqueue {
         message: message.clone(),
         staged: None,
-        placements: vec![placement(41)],
+        placements: [placement(41)].into(),
         at: Timestamp(1),
     };
     let number = store.commit(vec![enqueue]);

@@ -1,0 +1,257 @@
+//! Where commits gather for the writer, and where its threads wait for them.
+
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use apus_kernel::services::{Change, Commit, Position, Share, StoreError};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::backup;
+use crate::settings::Geometry;
+use crate::sharing::Sharing;
+use crate::staging::Staged;
+
+/// How long removals that nobody waits for stay unwritten. A sync of their own would hold up the next send.
+const LINGER: Duration = Duration::from_millis(1);
+
+/// Which of the journal's threads asks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hand {
+    Chief,
+    Deputy,
+}
+
+/// What has arrived since the writer last looked.
+#[derive(Default)]
+pub(crate) struct Work {
+    pub changes: Vec<(Position, Change)>,
+    pub bodies: Vec<Weak<Staged>>,
+    pub backups: Vec<backup::Request>,
+    body_bytes: usize,
+    /// There is more in `changes` than removals, or somebody waits for one of those.
+    is_awaited: bool,
+}
+
+impl Work {
+    fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.bodies.is_empty() && self.backups.is_empty()
+    }
+
+    fn can_linger(&self) -> bool {
+        !self.changes.is_empty() && !self.is_awaited && self.bodies.is_empty() && self.backups.is_empty()
+    }
+}
+
+#[derive(Default)]
+struct State {
+    work: Work,
+    sharing: Sharing,
+    position: u64,
+    written: Position,
+    closing: bool,
+    /// Set while a writer that is a task waits for work.
+    writer: Option<Waker>,
+    /// Why new messages are not admitted.
+    refusal: Option<StoreError>,
+    /// The deputy begins only while this is set.
+    chief_commits: bool,
+    deputy_works: bool,
+    /// It may have left work behind since the chief's round began.
+    deputy_has_worked: bool,
+    deputy_dismissed: bool,
+}
+
+pub(crate) struct Inbox {
+    geometry: Geometry,
+    state: Mutex<State>,
+    chief: Condvar,
+    deputy: Condvar,
+}
+
+/// The side of those who commit. `Store` describes the calls.
+impl Inbox {
+    pub fn new(geometry: Geometry, position: u64) -> Self {
+        let state = Mutex::new(State { position, ..State::default() });
+        Self { geometry, state, chief: Condvar::new(), deputy: Condvar::new() }
+    }
+
+    pub fn commit(&self, commit: Commit) -> Position {
+        let mut state = self.state.lock();
+        let before = (state.work.changes.is_empty(), state.work.is_awaited);
+        state.work.changes.reserve(commit.len());
+        for change in commit {
+            state.position += 1;
+            match &change {
+                Change::Enqueue { placements, .. } if placements.is_empty() => continue,
+                Change::Enqueue { message, staged: None, .. } => {
+                    state.work.body_bytes += message.sections.len()
+                }
+                _ => {}
+            }
+            let position = Position(state.position);
+            state.written = position;
+            state.work.is_awaited |= !matches!(change, Change::Remove { .. });
+            state.work.changes.push((position, change));
+        }
+        let position = Position(state.position);
+        if self.has_surplus(&state) || before != (state.work.changes.is_empty(), state.work.is_awaited) {
+            self.wake_writer(state);
+        }
+        position
+    }
+
+    pub fn stage(&self, staged: &Arc<Staged>) {
+        let mut state = self.state.lock();
+        match state.refusal {
+            Some(_) => staged.release_sender(),
+            None => state.work.bodies.push(Arc::downgrade(staged)),
+        }
+        self.wake_writer(state);
+    }
+
+    pub fn back_up(&self, request: backup::Request) {
+        let mut state = self.state.lock();
+        if matches!(state.refusal, None | Some(StoreError::Full)) {
+            state.work.backups.push(request);
+        }
+        self.wake_writer(state);
+    }
+
+    /// Somebody waits for this position.
+    pub fn hurry(&self, position: Position) {
+        let mut state = self.state.lock();
+        if state.work.can_linger() && state.work.changes[0].0 <= position {
+            state.work.is_awaited = true;
+            self.wake_writer(state);
+        }
+    }
+
+    pub fn written(&self) -> Position {
+        self.state.lock().written
+    }
+
+    pub fn poll_admit(&self, cx: &mut Context<'_>) -> Poll<Result<(), StoreError>> {
+        let mut state = self.state.lock();
+        if let Some(refusal) = &state.refusal {
+            return Poll::Ready(Err(refusal.clone()));
+        }
+        if state.work.body_bytes < self.geometry.backlog_bytes() {
+            return Poll::Ready(Ok(()));
+        }
+        state.sharing.wake_next_round(cx.waker());
+        Poll::Pending
+    }
+
+    pub fn poll_share(&self, cx: &mut Context<'_>, share: &mut Share) -> Poll<u64> {
+        let (state, backlog) = (&mut *self.state.lock(), self.geometry.backlog_bytes());
+        let budget = match state.work.body_bytes {
+            _ if state.refusal.is_some() => return Poll::Ready(u64::MAX),
+            waiting if waiting >= backlog => 0,
+            // The other half is for senders that want little.
+            _ => backlog as u64 / 2,
+        };
+        // With nothing in the inbox, no round would follow to wake it.
+        if state.work.changes.is_empty() {
+            *share = Share::default();
+        }
+        state.sharing.poll(cx, share, budget)
+    }
+
+    /// Asks the writer to finish what has been committed, and end.
+    pub fn close(&self) {
+        self.state.lock().closing = true;
+        self.chief.notify_one();
+    }
+
+    fn has_surplus(&self, state: &State) -> bool {
+        state.work.body_bytes >= self.geometry.surplus_bytes()
+    }
+
+    fn wake_writer(&self, mut state: MutexGuard<'_, State>) {
+        let (task, has_surplus) = (state.writer.take(), self.has_surplus(&state));
+        let thread = match (state.chief_commits, state.deputy_works) {
+            (true, _) => has_surplus.then_some(&self.deputy),
+            (false, deputy_works) => (has_surplus || !deputy_works).then_some(&self.chief),
+        };
+        drop(state);
+        match task {
+            Some(task) => task.wake(),
+            None => _ = thread.map(Condvar::notify_one),
+        }
+    }
+}
+
+/// The writer's side.
+impl Inbox {
+    pub fn take_work(&self, hand: Hand) -> Work {
+        let mut state = self.state.lock();
+        let (work, waiting) = (std::mem::take(&mut state.work), state.sharing.next_round());
+        if hand == Hand::Chief {
+            (state.chief_commits, state.deputy_has_worked) = (!work.changes.is_empty(), false);
+        }
+        drop(state);
+        waiting.for_each(Waker::wake);
+        work
+    }
+
+    /// Holds the chief back from a sync that is not worth its cost yet: while the deputy's is under way, and for a
+    /// moment in which removals may find one to share.
+    pub fn linger(&self) {
+        let mut state = self.state.lock();
+        state.chief_commits = false;
+        self.chief.wait_while(&mut state, |state| state.deputy_works && !self.has_surplus(state));
+        self.chief.wait_while_for(&mut state, |state| state.work.can_linger() && !state.closing, LINGER);
+    }
+
+    /// Blocks the chief until there is work or `patience` runs out. False if there is none and it is closing.
+    pub fn wait_for_work(&self, patience: Option<Duration>) -> bool {
+        let mut state = self.state.lock();
+        if state.work.is_empty() && !state.deputy_has_worked {
+            match patience {
+                _ if state.closing => return false,
+                Some(patience) => drop(self.chief.wait_for(&mut state, patience)),
+                None => self.chief.wait(&mut state),
+            }
+        }
+        true
+    }
+
+    /// Blocks the deputy until it is needed. False once it is dismissed.
+    pub fn wait_for_surplus(&self) -> bool {
+        let mut state = self.state.lock();
+        (state.deputy_works, state.deputy_has_worked) = (false, true);
+        self.chief.notify_one();
+        let is_needed = |state: &State| state.chief_commits && self.has_surplus(state);
+        self.deputy.wait_while(&mut state, |state| !is_needed(state) && !state.deputy_dismissed);
+        state.deputy_works = !state.deputy_dismissed;
+        state.deputy_works
+    }
+
+    pub fn dismiss_deputy(&self) {
+        self.state.lock().deputy_dismissed = true;
+        self.deputy.notify_one();
+    }
+
+    /// `wait_for_work` for a writer that is a task.
+    #[cfg(any(test, feature = "simulation"))]
+    pub fn poll_work(&self, cx: &mut Context<'_>) -> Poll<()> {
+        let mut state = self.state.lock();
+        if state.work.is_empty() {
+            state.writer = Some(cx.waker().clone());
+            return Poll::Pending;
+        }
+        Poll::Ready(())
+    }
+
+    /// `wait_for_surplus` likewise, but that it does not wait.
+    #[cfg(any(test, feature = "simulation"))]
+    pub fn needs_deputy(&self) -> bool {
+        self.has_surplus(&self.state.lock())
+    }
+
+    /// `None` admits new messages again.
+    pub fn refuse(&self, refusal: Option<StoreError>) {
+        self.state.lock().refusal = refusal;
+    }
+}

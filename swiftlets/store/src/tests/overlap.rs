@@ -1,0 +1,96 @@
+//! Rounds that overlap, as those of the journal's two threads do.
+
+use std::task::{Context, Poll, Waker};
+
+use apus_kernel::services::Store;
+use fastrand::Rng;
+
+use super::{SimDisk, TINY, enqueue, open};
+use crate::crew;
+use crate::inbox::Hand;
+
+#[test]
+fn a_message_is_not_read_before_its_sync() {
+    let mut running = open(&SimDisk::default()).unwrap();
+    running.enqueue(&[1], "first");
+    let first = running.writer.begin_round(Hand::Chief).unwrap();
+    running.enqueue(&[1], "second");
+    let second = running.writer.begin_round(Hand::Deputy).unwrap();
+    assert!(running.bodies(1).is_empty());
+
+    let _ = first.sync(&running.store).unwrap();
+    assert_eq!(running.bodies(1), [b"first"]);
+    let _ = second.sync(&running.store).unwrap();
+    assert_eq!(running.bodies(1), [&b"first"[..], b"second"]);
+}
+
+#[test]
+fn the_durable_position_stays_when_an_earlier_round_ends_later() {
+    let mut running = open(&SimDisk::default()).unwrap();
+    running.enqueue(&[1], "first");
+    let first = running.writer.begin_round(Hand::Chief).unwrap();
+    let last = running.enqueue(&[1], "second");
+    let second = running.writer.begin_round(Hand::Deputy).unwrap();
+    for round in [second, first] {
+        let _ = round.sync(&running.store).unwrap();
+        assert_eq!(running.store.durable(), last);
+    }
+}
+
+#[test]
+fn a_sync_does_not_count_after_an_earlier_one_has_failed() {
+    let disk = SimDisk::default();
+    let mut running = open(&disk).unwrap();
+    let lost = running.enqueue(&[1], "first");
+    let first = running.writer.begin_round(Hand::Chief).unwrap();
+    running.enqueue(&[1], "second");
+    let second = running.writer.begin_round(Hand::Deputy).unwrap();
+
+    disk.state().fuse = Some(0);
+    assert!(first.sync(&running.store).is_err());
+    disk.state().fuse = None;
+    disk.forget_dirty_pages();
+    assert!(second.sync(&running.store).is_err());
+    running.enqueue(&[1], "third");
+    assert!(running.writer.round().is_err());
+    assert!(running.store.durable() < lost);
+}
+
+/// Sends with several unconfirmed, so that both threads work, until the journal fails or all are confirmed.
+/// Returns how many are.
+fn send_through_threads(disk: &SimDisk, bodies: &[Vec<u8>], fuse: Option<usize>) -> usize {
+    let running = open(disk).unwrap();
+    disk.state().fuse = fuse;
+    let (journal, store) = (running.store.clone(), &*running.store as &dyn Store);
+    let threads = std::thread::spawn(move || crew::run(running.writer));
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let mut numbers = Vec::new();
+    for body in bodies {
+        numbers.push(enqueue(store, &[1], body.clone()));
+        let oldest_unconfirmed = numbers[numbers.len().saturating_sub(8)];
+        if runtime.block_on(store.synced(oldest_unconfirmed)).is_err() {
+            break;
+        }
+    }
+    journal.inbox.close();
+    assert_eq!(threads.join().unwrap().is_err(), fuse.is_some());
+    disk.state().fuse = None;
+    let cx = &mut Context::from_waker(Waker::noop());
+    let outcomes: Vec<_> = numbers.iter().map(|&number| store.poll_durable(cx, number)).collect();
+    assert!(outcomes.iter().all(Poll::is_ready), "a sender would wait for ever");
+    outcomes.iter().take_while(|outcome| **outcome == Poll::Ready(Ok(()))).count()
+}
+
+#[test]
+fn what_the_two_threads_confirm_survives_wherever_the_disk_stops() {
+    let bodies: Vec<_> = (0..=u8::MAX).map(|number| vec![number; 2 * TINY.surplus_bytes()]).collect();
+    for fuse in (0..60).map(Some).chain([None]) {
+        let disk = SimDisk::default();
+        let confirmed = send_through_threads(&disk, &bodies, fuse);
+        assert_eq!(confirmed == bodies.len(), fuse.is_none());
+
+        disk.cut_power(&mut Rng::with_seed(fuse.unwrap_or_default() as u64));
+        let found = open(&disk).unwrap().bodies(1);
+        assert!(found.len() >= confirmed && bodies.starts_with(&found), "fuse {fuse:?}");
+    }
+}
