@@ -65,8 +65,8 @@ impl Index {
                     let Some(shelf) = self.shelves.get_mut(&remove.shelf) else { continue };
                     for number in remove.numbers {
                         let entry = shelf.remove(number, disk, &mut self.resident)?;
-                        self.released_bytes +=
-                            entry.and_then(Arc::into_inner).map_or(0, |entry| entry.size());
+                        let last_copy = entry.filter(|entry| Arc::strong_count(entry) == 1);
+                        self.released_bytes += last_copy.map_or(0, |entry| entry.size());
                     }
                 }
                 OperationKind::SetDeliveryCount(set) => {

@@ -18,8 +18,8 @@ use crate::syncs::{PendingSync, Syncs};
 /// From this size on, joining a blob's checksum to its frame's is quicker than reading the blob again.
 const JOINED_CRC_BYTES: usize = if cfg!(test) { 512 } else { 8 << 10 };
 
-/// A frame of this size is still in the processor's cache when it is checksummed and written.
-const FULL_FRAME_BYTES: usize = 256 << 10;
+/// This much of a frame is still in the processor's cache when it is checksummed.
+const MAX_UNSUMMED_BYTES: usize = 256 << 10;
 
 pub(crate) struct Log {
     pub segments: Segments,
@@ -94,8 +94,10 @@ impl Log {
         Ok(extents)
     }
 
+    #[inline]
     pub fn append_extent(&mut self, bytes: &[u8], crc: u32) -> Result<Extent> {
-        if self.frame.len() >= self.geometry.slice_bytes.min(FULL_FRAME_BYTES) {
+        let (gathered, unsummed) = (self.frame.len(), self.frame.len() - self.crc_through);
+        if gathered >= self.geometry.slice_bytes || unsummed >= MAX_UNSUMMED_BYTES {
             self.flush()?;
         }
         self.make_room(bytes.len())?;
@@ -146,9 +148,12 @@ impl Log {
 
     /// Always leaves room for the frame that ends the segment.
     fn make_room(&mut self, bytes: usize) -> Result<()> {
-        if self.end.offset as usize + self.frame.len() + bytes + HEADER_BYTES <= self.capacity {
-            return Ok(());
-        }
+        let fits = self.end.offset as usize + self.frame.len() + bytes + HEADER_BYTES <= self.capacity;
+        if fits { Ok(()) } else { self.begin_segment() }
+    }
+
+    #[cold]
+    fn begin_segment(&mut self) -> Result<()> {
         self.flush()?;
         let next = Location { segment: self.end.segment + 1, offset: 0 };
         let file = self.segments.begin(next.segment)?;
