@@ -1,11 +1,12 @@
-//! The journal's two threads, which take turns with the writer and sync without it.
+//! The journal's threads, which take turns with the writer and sync without it.
 //!
-//! The chief does everything under a light load. The deputy steps in when much has gathered during the chief's
-//! sync, so that the disk and the processor work at the same time.
+//! The chief does everything under a light load, or on a quick disk. On a slow one, a deputy steps in when much
+//! has gathered during the chief's sync, so that the disk and the processor work at the same time.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
+use std::time::Instant;
 
 use apus_kernel::services::StoreError;
 use parking_lot::Mutex;
@@ -14,6 +15,8 @@ use crate::error::{JournalError, Result};
 use crate::inbox::{Hand, Inbox};
 use crate::journal::Journal;
 use crate::writer::{RESTOCK_INTERVAL, Writer};
+
+const DEPUTIES: usize = 3;
 
 struct Crew {
     journal: Arc<Journal>,
@@ -26,10 +29,15 @@ struct Crew {
 pub(crate) fn run(writer: Writer) -> Result<()> {
     let crew = Crew { journal: writer.journal().clone(), desk: Mutex::new((writer, None)) };
     let result = thread::scope(|scope| {
-        let deputy = thread::Builder::new().name("journal-deputy".into());
-        deputy.spawn_scoped(scope, || crew.assist()).map_err(JournalError::Thread)?;
-        let result = survive(|| crew.lead());
-        crew.inbox().dismiss_deputy();
+        let deputy = |_| {
+            thread::Builder::new()
+                .name("journal-deputy".into())
+                .spawn_scoped(scope, || crew.assist())
+                .map(drop)
+        };
+        let hired = (0..DEPUTIES).try_for_each(deputy).map_err(JournalError::Thread);
+        let result = hired.and_then(|()| survive(|| crew.lead()));
+        crew.inbox().dismiss_deputies();
         result
     });
     let cause =
@@ -66,11 +74,17 @@ impl Crew {
                 // The chief finds it there.
                 self.desk.lock().1.get_or_insert(Arc::new(error));
             }
+            self.inbox().report_back();
         }
     }
 
     fn round(&self, hand: Hand) -> Result<bool> {
-        let round = self.with_writer(|writer| writer.begin_round(hand))?.sync(&self.journal)?;
+        let round = self.with_writer(|writer| writer.begin_round(hand))?;
+        let began = round.has_commit().then(Instant::now);
+        let round = round.sync(&self.journal)?;
+        if let Some(began) = began {
+            self.inbox().note_sync(began.elapsed());
+        }
         self.with_writer(|writer| writer.end_round(round))
     }
 

@@ -22,7 +22,7 @@ pub(crate) enum JournalError {
     NoJournal(PathBuf),
     #[error("its writer has panicked")]
     Panicked,
-    #[error("its second thread cannot start: {0}")]
+    #[error("a thread of it cannot start: {0}")]
     Thread(io::Error),
     /// A failure that ends both threads.
     #[error(transparent)]

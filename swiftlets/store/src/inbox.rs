@@ -54,12 +54,14 @@ struct State {
     writer: Option<Waker>,
     /// Why new messages are not admitted.
     refusal: Option<StoreError>,
-    /// The deputy begins only while this is set.
+    /// A moving average.
+    sync_time: Duration,
+    /// A deputy begins only while this is set.
     chief_commits: bool,
-    deputy_works: bool,
+    working_deputies: usize,
     /// It may have left work behind since the chief's round began.
     deputy_has_worked: bool,
-    deputy_dismissed: bool,
+    deputies_dismissed: bool,
 }
 
 pub(crate) struct Inbox {
@@ -164,13 +166,14 @@ impl Inbox {
         self.chief.notify_one();
     }
 
+    /// Whether what has gathered is worth a sync of its own while another is under way.
     fn has_surplus(&self, state: &State) -> bool {
-        state.work.body_bytes >= self.geometry.surplus_bytes()
+        state.work.body_bytes >= self.geometry.surplus_bytes() && state.sync_time >= self.geometry.slow_sync
     }
 
     fn wake_writer(&self, mut state: MutexGuard<'_, State>) {
         let (task, has_surplus) = (state.writer.take(), self.has_surplus(&state));
-        let thread = match (state.chief_commits, state.deputy_works) {
+        let thread = match (state.chief_commits, state.working_deputies > 0) {
             (true, _) => has_surplus.then_some(&self.deputy),
             (false, deputy_works) => (has_surplus || !deputy_works).then_some(&self.chief),
         };
@@ -195,12 +198,12 @@ impl Inbox {
         work
     }
 
-    /// Holds the chief back from a sync that is not worth its cost yet: while the deputy's is under way, and for a
+    /// Holds the chief back from a sync that is not worth its cost yet: while a deputy's is under way, and for a
     /// moment in which removals may find one to share.
     pub fn linger(&self) {
         let mut state = self.state.lock();
         state.chief_commits = false;
-        self.chief.wait_while(&mut state, |state| state.deputy_works && !self.has_surplus(state));
+        self.chief.wait_while(&mut state, |state| state.working_deputies > 0 && !self.has_surplus(state));
         self.chief.wait_while_for(&mut state, |state| state.work.can_linger() && !state.closing, LINGER);
     }
 
@@ -217,20 +220,32 @@ impl Inbox {
         true
     }
 
-    /// Blocks the deputy until it is needed. False once it is dismissed.
-    pub fn wait_for_surplus(&self) -> bool {
+    pub fn note_sync(&self, time: Duration) {
         let mut state = self.state.lock();
-        (state.deputy_works, state.deputy_has_worked) = (false, true);
-        self.chief.notify_one();
-        let is_needed = |state: &State| state.chief_commits && self.has_surplus(state);
-        self.deputy.wait_while(&mut state, |state| !is_needed(state) && !state.deputy_dismissed);
-        state.deputy_works = !state.deputy_dismissed;
-        state.deputy_works
+        // One stall does not make a disk slow.
+        state.sync_time = (7 * state.sync_time + time.min(2 * self.geometry.slow_sync)) / 8;
     }
 
-    pub fn dismiss_deputy(&self) {
-        self.state.lock().deputy_dismissed = true;
-        self.deputy.notify_one();
+    /// Blocks a deputy until it is needed. False once it is dismissed.
+    pub fn wait_for_surplus(&self) -> bool {
+        let mut state = self.state.lock();
+        let is_needed = |state: &State| state.chief_commits && self.has_surplus(state);
+        self.deputy.wait_while(&mut state, |state| !is_needed(state) && !state.deputies_dismissed);
+        state.working_deputies += usize::from(!state.deputies_dismissed);
+        !state.deputies_dismissed
+    }
+
+    /// A deputy's round has ended.
+    pub fn report_back(&self) {
+        let mut state = self.state.lock();
+        state.working_deputies -= 1;
+        state.deputy_has_worked = true;
+        self.chief.notify_one();
+    }
+
+    pub fn dismiss_deputies(&self) {
+        self.state.lock().deputies_dismissed = true;
+        self.deputy.notify_all();
     }
 
     /// `wait_for_work` for a writer that is a task.

@@ -52,7 +52,7 @@ impl Journal {
         }
     }
 
-    /// The two threads may call it out of order.
+    /// The threads may call it out of order.
     pub fn publish(&self, durable: Position) {
         let mut waiters = self.waiters.lock();
         self.durable.fetch_max(durable.0, Ordering::Release);

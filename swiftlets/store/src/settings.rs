@@ -1,5 +1,7 @@
 //! The `store` section, and the sizes that follow from it.
 
+use std::time::Duration;
+
 use apus_kernel::Size;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -48,6 +50,8 @@ pub(crate) struct Geometry {
     /// With more index entries than this in memory, a checkpoint writes them out.
     pub resident_entries: usize,
     pub reserve_bytes: u64,
+    /// Syncs overlap only while they take this long. Quicker ones cost the processor more than they save.
+    pub slow_sync: Duration,
 }
 
 impl Geometry {
@@ -73,6 +77,7 @@ impl From<&StoreSettings> for Geometry {
             page_entries: 512,
             resident_entries: 100_000,
             reserve_bytes: settings.reserve.map_or(0, |reserve| reserve.0),
+            slow_sync: Duration::from_micros(800),
         }
     }
 }

@@ -36,6 +36,8 @@ pub(crate) struct Writer {
     staging: Staging,
     checkpointer: Checkpointer,
     disk_full: bool,
+    /// Whether one has been written since the reserve was last restocked.
+    has_unchecked_commit: bool,
     bus: Bus,
 }
 
@@ -53,8 +55,12 @@ pub(crate) struct Synced {
 }
 
 impl Written {
+    pub fn has_commit(&self) -> bool {
+        self.commit.is_some()
+    }
+
     pub fn sync(self, journal: &Journal) -> Result<Synced> {
-        let has_committed = self.commit.is_some();
+        let has_committed = self.has_commit();
         if let Some((position, sync)) = self.commit {
             sync.finish()?;
             journal.publish(position);
@@ -73,6 +79,7 @@ impl Writer {
             staging,
             checkpointer,
             disk_full: false,
+            has_unchecked_commit: false,
             bus: Bus::default(),
         };
         if recovered.is_none() {
@@ -121,13 +128,14 @@ impl Writer {
 
     /// Writes the commits that have arrived.
     pub fn begin_round(&mut self, hand: Hand) -> Result<Written> {
-        if hand == Hand::Deputy {
-            // The chief has yet to, and the reserve covers only so much that is written unchecked.
+        if self.has_unchecked_commit {
+            // Its round has yet to end, and the reserve covers only so much that is written unchecked.
             self.restock()?;
         }
         let work = self.journal.inbox.take_work(hand);
         self.staging.add(work.bodies);
         let commit = (!work.changes.is_empty()).then(|| self.commit(work.changes)).transpose()?;
+        self.has_unchecked_commit = commit.is_some();
         Ok(Written { commit, backups: work.backups })
     }
 
@@ -193,10 +201,10 @@ impl Writer {
                 };
                 *last_body = Some((message.sections, earlier.len()));
                 let entry = Entry::new(position.0, &message.envelope, body, at);
-                OperationKind::Enqueue(Enqueue {
-                    entry,
-                    shelves: placements.into_iter().map(shelf_id).collect(),
-                })
+                // From a slice it gets its exact size. Rounded up, it would lie among the extents, which live far
+                // longer, and the holes that it leaves there make allocating several times slower.
+                let shelves = placements.iter().copied().map(shelf_id).collect();
+                OperationKind::Enqueue(Enqueue { entry, shelves })
             }
             Change::Remove { from, numbers } => {
                 let numbers = numbers.into_iter().map(|number| number.0).collect();
@@ -219,6 +227,7 @@ impl Writer {
     fn restock(&mut self) -> Result<()> {
         let (least, extra) = (self.journal.geometry.reserve_bytes, self.checkpointer.reserve_bytes());
         let disk_full = !self.log.segments.restock(least, extra)?;
+        self.has_unchecked_commit = false;
         if disk_full != self.disk_full {
             self.disk_full = disk_full;
             self.journal.inbox.refuse(disk_full.then_some(StoreError::Full));

@@ -28,6 +28,7 @@ const GEOMETRY: Geometry = Geometry {
     page_entries: 8,
     resident_entries: 24,
     reserve_bytes: 0,
+    slow_sync: Duration::ZERO,
 };
 
 /// Stands in for `StoreSwiftlet`. Stopping it is like killing the process: nothing more is written.

@@ -7,6 +7,7 @@ mod power_loss;
 mod space;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use apus_kernel::services::{Change, Placement, Position, QueueId, Read, Store};
 use apus_message::{Envelope, Message};
@@ -25,6 +26,7 @@ const TINY: Geometry = Geometry {
     page_entries: 16,
     resident_entries: 200,
     reserve_bytes: 0,
+    slow_sync: Duration::ZERO,
 };
 
 struct Running {
@@ -55,14 +57,9 @@ fn message(body: impl Into<Vec<u8>>) -> Message {
     Message { envelope: Envelope::persistent(), sections: body.into().into() }
 }
 
-fn enqueue(store: &dyn Store, queues: &[u64], body: impl Into<Vec<u8>>) -> Position {
+fn enqueuing(queues: &[u64], body: impl Into<Vec<u8>>) -> Change {
     let placements = queues.iter().copied().map(durable).collect();
-    store.commit(vec![Change::Enqueue {
-        message: message(body),
-        staged: None,
-        placements,
-        at: Default::default(),
-    }])
+    Change::Enqueue { message: message(body), staged: None, placements, at: Default::default() }
 }
 
 impl Running {
@@ -71,7 +68,7 @@ impl Running {
     }
 
     fn enqueue(&self, queues: &[u64], body: impl Into<Vec<u8>>) -> Position {
-        enqueue(&*self.store, queues, body)
+        self.store.commit(vec![enqueuing(queues, body)])
     }
 
     fn remove(&self, queue: u64, number: Position) {

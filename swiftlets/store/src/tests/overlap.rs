@@ -1,13 +1,15 @@
-//! Rounds that overlap, as those of the journal's two threads do.
+//! Rounds that overlap, as those of the journal's threads do.
 
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use apus_kernel::services::Store;
 use fastrand::Rng;
 
-use super::{SimDisk, TINY, enqueue, open};
+use super::{SimDisk, TINY, enqueuing, open};
 use crate::crew;
-use crate::inbox::Hand;
+use crate::inbox::{Hand, Inbox};
+use crate::settings::Geometry;
 
 #[test]
 fn a_message_is_not_read_before_its_sync() {
@@ -56,7 +58,22 @@ fn a_sync_does_not_count_after_an_earlier_one_has_failed() {
     assert!(running.store.durable() < lost);
 }
 
-/// Sends with several unconfirmed, so that both threads work, until the journal fails or all are confirmed.
+#[test]
+fn syncs_overlap_only_while_the_disk_is_slow() {
+    let slow_sync = Duration::from_millis(1);
+    let inbox = Inbox::new(Geometry { slow_sync, ..TINY }, 0);
+    inbox.commit(vec![enqueuing(&[1], vec![0; TINY.surplus_bytes()])]);
+    let overlaps_after = |syncs, time| {
+        (0..syncs).for_each(|_| inbox.note_sync(time));
+        inbox.needs_deputy()
+    };
+    assert!(!overlaps_after(20, slow_sync / 2));
+    assert!(!overlaps_after(1, 100 * slow_sync), "one stall");
+    assert!(overlaps_after(20, 2 * slow_sync));
+    assert!(!overlaps_after(20, slow_sync / 2));
+}
+
+/// Sends with several unconfirmed, so that all threads work, until the journal fails or all are confirmed.
 /// Returns how many are.
 fn send_through_threads(disk: &SimDisk, bodies: &[Vec<u8>], fuse: Option<usize>) -> usize {
     let running = open(disk).unwrap();
@@ -66,7 +83,7 @@ fn send_through_threads(disk: &SimDisk, bodies: &[Vec<u8>], fuse: Option<usize>)
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let mut numbers = Vec::new();
     for body in bodies {
-        numbers.push(enqueue(store, &[1], body.clone()));
+        numbers.push(store.commit(vec![enqueuing(&[1], body.clone())]));
         let oldest_unconfirmed = numbers[numbers.len().saturating_sub(8)];
         if runtime.block_on(store.synced(oldest_unconfirmed)).is_err() {
             break;
@@ -82,7 +99,7 @@ fn send_through_threads(disk: &SimDisk, bodies: &[Vec<u8>], fuse: Option<usize>)
 }
 
 #[test]
-fn what_the_two_threads_confirm_survives_wherever_the_disk_stops() {
+fn what_the_threads_confirm_survives_wherever_the_disk_stops() {
     let bodies: Vec<_> = (0..=u8::MAX).map(|number| vec![number; 2 * TINY.surplus_bytes()]).collect();
     for fuse in (0..60).map(Some).chain([None]) {
         let disk = SimDisk::default();
