@@ -69,7 +69,7 @@ impl Queue {
         }
     }
 
-    /// The age of a stored message is as of the last sync.
+    /// The age of a stored message is as of the last write.
     pub fn depth(&self) -> QueueDepth {
         let (depth, unstored) = {
             let state = &self.locked.lock().state;

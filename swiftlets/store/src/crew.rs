@@ -73,13 +73,17 @@ impl Crew {
             if let Err(error) = survive(|| self.round(Hand::Deputy)) {
                 // The chief finds it there.
                 self.desk.lock().1.get_or_insert(Arc::new(error));
+                self.inbox().dismiss_deputies();
             }
             self.inbox().report_back();
         }
     }
 
+    /// False if the journal is at rest.
     fn round(&self, hand: Hand) -> Result<bool> {
-        let round = self.with_writer(|writer| writer.begin_round(hand))?;
+        let begin =
+            |writer: &mut Writer| self.inbox().needs(hand).then(|| writer.begin_round(hand)).transpose();
+        let Some(round) = self.with_writer(begin)? else { return Ok(true) };
         let began = round.has_commit().then(Instant::now);
         let round = round.sync(&self.journal)?;
         if let Some(began) = began {

@@ -28,6 +28,8 @@ pub(crate) trait DiskFile: Send + Sync {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()>;
     fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()>;
     fn sync(&self) -> Result<()>;
+    /// The same file for a sync of its own, if that can be had without waiting or drawing on a reserve.
+    fn reopen(&self) -> Option<Arc<dyn DiskFile>>;
 
     fn read_all(&self) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.size()? as usize];
@@ -64,8 +66,8 @@ impl Directory {
     fn open_with(&self, name: &str, options: &mut OpenOptions) -> Result<Box<dyn DiskFile>> {
         let path = self.path(name);
         options.read(true).write(true);
-        let (file, _loan) = at(&path, self.1.open(|| options.open(&path)))?;
-        Ok(Box::new(OpenFile { file, _loan, path }))
+        let (file, loan) = at(&path, self.1.open(|| options.open(&path)))?;
+        Ok(Box::new(OpenFile { file, _loan: Some(loan), path }))
     }
 }
 
@@ -102,7 +104,7 @@ impl Disk for Directory {
 
 struct OpenFile {
     file: File,
-    _loan: Loan,
+    _loan: Option<Loan>,
     path: PathBuf,
 }
 
@@ -126,5 +128,9 @@ impl DiskFile for OpenFile {
 
     fn sync(&self) -> Result<()> {
         at(&self.path, self.file.sync_data())
+    }
+
+    fn reopen(&self) -> Option<Arc<dyn DiskFile>> {
+        Some(Arc::new(Self { file: File::open(&self.path).ok()?, _loan: None, path: self.path.clone() }))
     }
 }

@@ -24,7 +24,7 @@ pub(crate) enum JournalError {
     Panicked,
     #[error("a thread of it cannot start: {0}")]
     Thread(io::Error),
-    /// A failure that ends both threads.
+    /// A failure that ends all of its threads.
     #[error(transparent)]
     Shared(Arc<JournalError>),
     #[error(

@@ -59,7 +59,7 @@ struct State {
     /// A deputy begins only while this is set.
     chief_commits: bool,
     working_deputies: usize,
-    /// It may have left work behind since the chief's round began.
+    /// One has ended a round since the chief's began, and may have left housekeeping to do.
     deputy_has_worked: bool,
     deputies_dismissed: bool,
 }
@@ -187,6 +187,13 @@ impl Inbox {
 
 /// The writer's side.
 impl Inbox {
+    /// Several threads may be woken for one surplus. A round of those that come late would cut the senders'
+    /// sharing short, and hold the writer while it waits for the others' syncs.
+    pub fn needs(&self, hand: Hand) -> bool {
+        let state = self.state.lock();
+        self.has_surplus(&state) || (hand == Hand::Chief && state.working_deputies == 0)
+    }
+
     pub fn take_work(&self, hand: Hand) -> Work {
         let mut state = self.state.lock();
         let (work, waiting) = (std::mem::take(&mut state.work), state.sharing.next_round());
@@ -257,12 +264,6 @@ impl Inbox {
             return Poll::Pending;
         }
         Poll::Ready(())
-    }
-
-    /// `wait_for_surplus` likewise, but that it does not wait.
-    #[cfg(any(test, feature = "simulation"))]
-    pub fn needs_deputy(&self) -> bool {
-        self.has_surplus(&self.state.lock())
     }
 
     /// `None` admits new messages again.

@@ -131,7 +131,7 @@ impl Log {
 
     pub fn begin_sync(&mut self) -> Result<PendingSync> {
         self.flush()?;
-        self.syncs.begin(self.end, &self.file, || self.segments.open(self.end.segment))
+        self.syncs.begin(self.end, &self.file)
     }
 
     /// Writes an empty frame that notes the last sync. Without it, damage to the last commits before

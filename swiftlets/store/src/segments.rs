@@ -100,10 +100,6 @@ impl Segments {
         self.disk.rename(&spare_name(spare), &segment_name(segment))?;
         self.disk.sync()?;
         self.numbers.insert(segment);
-        self.open(segment)
-    }
-
-    pub fn open(&self, segment: u64) -> Result<Box<dyn DiskFile>> {
         self.disk.open(&segment_name(segment))
     }
 

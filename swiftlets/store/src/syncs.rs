@@ -54,19 +54,24 @@ impl Syncs {
         Ok(self.synced)
     }
 
-    /// Linux reports a failed write once to each open file. So syncs that overlap must not share one, or the
-    /// later could take the earlier's error: `reopen` gives another.
-    pub fn begin(
-        &mut self,
-        through: Location,
-        file: &Arc<dyn DiskFile>,
-        reopen: impl FnOnce() -> Result<Box<dyn DiskFile>>,
-    ) -> Result<PendingSync> {
+    pub fn begin(&mut self, through: Location, file: &Arc<dyn DiskFile>) -> Result<PendingSync> {
         let synced = self.synced()?;
         if self.begun.back().map_or(synced, |last| last.through) != through {
-            let file = if self.begun.is_empty() { file.clone() } else { reopen()?.into() };
+            let file = self.unshared(file)?;
             self.begun.push_back(Arc::new(FileSync { file, through, outcome: OnceLock::new() }));
         }
         Ok(PendingSync(self.begun.clone()))
+    }
+
+    /// Linux reports a failed write once to each open file. So syncs that overlap must not share one, or the
+    /// later could take the earlier's error. Without a descriptor to spare, they do not overlap.
+    fn unshared(&self, file: &Arc<dyn DiskFile>) -> Result<Arc<dyn DiskFile>> {
+        if !self.begun.is_empty() {
+            match file.reopen() {
+                Some(reopened) => return Ok(reopened),
+                None => PendingSync(self.begun.clone()).finish()?,
+            }
+        }
+        Ok(file.clone())
     }
 }

@@ -153,7 +153,7 @@ pub struct QueueDepth {
     pub oldest: Option<Position>,
     /// A subscription has reached its limits, and has not caught up half way since.
     pub slow: bool,
-    /// How long its oldest message has been in it, as of the last sync.
+    /// How long its oldest message has been in it, as of the last write.
     pub oldest_age: Option<Duration>,
     /// How many messages have entered it, and left it in any way, since the router started.
     pub enqueued: u64,

@@ -93,7 +93,7 @@ pub struct StoredMessage {
 }
 
 /// What to read: the first synced messages of one priority within `numbers`. That is at least one if
-/// there is any, and then up to about `max_bytes`.
+/// there is any, and then up to about `max_bytes`. Removals and delivery counts may show before their sync.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Read {
     pub queue: QueueId,

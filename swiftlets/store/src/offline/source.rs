@@ -5,6 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::disk::{Disk, DiskFile, at};
 use crate::error::{JournalError, Result};
@@ -100,5 +101,9 @@ impl DiskFile for SourceFile {
 
     fn sync(&self) -> Result<()> {
         read_only(&self.1)
+    }
+
+    fn reopen(&self) -> Option<Arc<dyn DiskFile>> {
+        None
     }
 }

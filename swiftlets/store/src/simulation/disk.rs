@@ -33,6 +33,7 @@ pub struct State {
     pub capacity: Option<usize>,
     /// Syncs of files do nothing, to show that the tests notice.
     pub lying: bool,
+    pub is_out_of_descriptors: bool,
 }
 
 impl State {
@@ -206,5 +207,10 @@ impl DiskFile for SimFile {
             }
         }
         Ok(())
+    }
+
+    fn reopen(&self) -> Option<Arc<dyn DiskFile>> {
+        let reopened = Self { disk: self.disk.clone(), inode: self.inode };
+        (!self.disk.state().is_out_of_descriptors).then(|| Arc::new(reopened) as _)
     }
 }

@@ -68,7 +68,7 @@ async fn write(mut writer: Writer, sync_time: fn() -> Duration) -> Result<()> {
         // What is committed during the sync has to wait for the next one, which may begin before this ends.
         let mut rounds = vec![writer.begin_round(Hand::Chief)?];
         tokio::time::sleep(sync_time()).await;
-        if journal.inbox.needs_deputy() {
+        if journal.inbox.needs(Hand::Deputy) {
             rounds.push(writer.begin_round(Hand::Deputy)?);
         }
         let mut is_busy = false;

@@ -59,13 +59,46 @@ fn a_sync_does_not_count_after_an_earlier_one_has_failed() {
 }
 
 #[test]
+fn without_a_descriptor_to_spare_a_sync_begins_after_the_earlier_have_ended() {
+    let disk = SimDisk::default();
+    let mut running = open(&disk).unwrap();
+    disk.state().is_out_of_descriptors = true;
+    running.enqueue(&[1], "first");
+    let _first = running.writer.begin_round(Hand::Chief).unwrap();
+    running.enqueue(&[1], "second");
+    let _second = running.writer.begin_round(Hand::Deputy).unwrap();
+
+    disk.forget_dirty_pages();
+    disk.cut_power(&mut Rng::with_seed(0));
+    assert_eq!(open(&disk).unwrap().bodies(1).first().unwrap(), b"first");
+}
+
+#[test]
+fn of_the_threads_that_one_surplus_wakes_only_the_first_is_needed() {
+    let inbox = Inbox::new(TINY, 0);
+    let gather = |bytes| inbox.commit(vec![enqueuing(&[1], vec![0; bytes])]);
+    let needed = || [Hand::Chief, Hand::Deputy].map(|hand| inbox.needs(hand));
+    gather(1);
+    inbox.take_work(Hand::Chief);
+    gather(TINY.surplus_bytes());
+    assert!(inbox.wait_for_surplus());
+    assert_eq!(needed(), [true, true]);
+
+    inbox.take_work(Hand::Deputy);
+    gather(1);
+    assert_eq!(needed(), [false, false]);
+    inbox.report_back();
+    assert_eq!(needed(), [true, false]);
+}
+
+#[test]
 fn syncs_overlap_only_while_the_disk_is_slow() {
     let slow_sync = Duration::from_millis(1);
     let inbox = Inbox::new(Geometry { slow_sync, ..TINY }, 0);
     inbox.commit(vec![enqueuing(&[1], vec![0; TINY.surplus_bytes()])]);
     let overlaps_after = |syncs, time| {
         (0..syncs).for_each(|_| inbox.note_sync(time));
-        inbox.needs_deputy()
+        inbox.needs(Hand::Deputy)
     };
     assert!(!overlaps_after(20, slow_sync / 2));
     assert!(!overlaps_after(1, 100 * slow_sync), "one stall");
