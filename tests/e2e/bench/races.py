@@ -55,9 +55,15 @@ def topics(options):
 
 def slow_syncs(options):
     with network_for(options) as network:
-        slowed = router(network, "slowed")
-        Machine(slowed).set(sync_delay_us=2000)
-        runs = {"Apus": through(router(network, "hq")).timed(), "slowed": through(slowed).timed()}
+        slowed, relay = router(network, "slowed"), Relay(options.directory)
+        machine = Machine(slowed)
+        machine.set(sync_delay_us=2000)
+        runs = {
+            "plain Apus": through(router(network, "hq")).timed(),
+            "Apus": through(slowed).timed(),
+            f"plain {relay.name}": relay.timed(),
+            relay.name: relay.timed(command_prefix=machine.command_prefix),
+        }
         yield "slow syncs", alternate(options, runs)
 
 

@@ -17,6 +17,7 @@ RACES = {
     "topic": ("100 durable subscribers", 5),
     "large": ("64 KiB messages", None),
     "jms": ("Persistent queue, by Qpid JMS", None),
+    "slow syncs": ("Persistent queue, syncs of 2 ms", None),
 }
 
 
@@ -64,7 +65,8 @@ def _ratios(results):
     if "link" in results:
         yield "Three hops, to one link", [rate("link", "three hops") / rate("link")], 0.6, True
     if "slow syncs" in results:
-        yield "Syncs of 2 ms, to plain ones", [rate("slow syncs", "slowed") / rate("slow syncs")], 0.5, True
+        kept = [rate("slow syncs", name) / rate("slow syncs", f"plain {name}") for name in ("Apus", Relay.name)]
+        yield "Syncs of 2 ms, to plain ones", kept, 0.5, True
     if "far link" in results:
         cap = LINK_BYTES_PER_SECOND / 1024
         yield "50 ms and 100 Mbit/s: payload, to the cap", each("far link", "per_second", cap), 0.85, True

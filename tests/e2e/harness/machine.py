@@ -21,9 +21,9 @@ class Machine:
         source = Path(__file__).with_suffix(".c")
         subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
         self._switches.write_bytes(bytes(8 * len(SWITCHES)))
-        environment = ["env", f"LD_PRELOAD={library}", f"APUS_TEST_SWITCHES={self._switches}"]
+        self.command_prefix = ["env", f"LD_PRELOAD={library}", f"APUS_TEST_SWITCHES={self._switches}"]
         spawn = router._spawn
-        router._spawn = lambda label, command: spawn(label, [*environment, *command])
+        router._spawn = lambda label, command: spawn(label, [*self.command_prefix, *command])
 
     def set(self, **switches):
         with self._switches.open("r+b", buffering=0) as file:
