@@ -136,7 +136,7 @@ impl Client {
         _ = self.poll_errand(cx)?;
         _ = self.ledger.poll_owed(cx, &mut self.engine, &*self.shared.store)?;
         let mut progress = false;
-        if self.farewells.is_empty() && self.ledger.faults.is_empty() && !self.engine.is_closed() {
+        if self.farewells.is_empty() && !self.engine.is_closed() {
             progress = self.outlets.poll(cx, &mut self.engine, &mut self.ledger);
         }
         if let Some(&link) = self.ledger.faults.keys().next().filter(|_| self.farewells.is_empty()) {

@@ -13,7 +13,7 @@ use crate::ledger::Ledger;
 
 /// No deliveries are taken while this much output waits. It is more than the engine frames ahead for a
 /// large message, so that such a message leaves room for the other links.
-const MAX_BACKLOG_BYTES: usize = 256 << 10;
+const MAX_BACKLOG_BYTES: usize = 512 << 10;
 /// A link with this many unsettled messages gets no more until it settles some.
 const MAX_UNSETTLED: usize = 100_000;
 
@@ -138,8 +138,18 @@ impl Outlets {
         self.receipts.clear();
     }
 
-    /// Gives each link one batch, as long as the output has room. Says whether any got something.
+    /// Fills the output, since fewer and larger writes wake the client less often. Says whether any link got
+    /// something.
     pub fn poll(&mut self, cx: &mut Context<'_>, engine: &mut Connection, ledger: &mut Ledger) -> bool {
+        let mut progress = false;
+        while ledger.faults.is_empty() && self.serve_in_turn(cx, engine, ledger) {
+            progress = true;
+        }
+        progress
+    }
+
+    /// Gives each link one batch, as long as the output has room.
+    fn serve_in_turn(&mut self, cx: &mut Context<'_>, engine: &mut Connection, ledger: &mut Ledger) -> bool {
         let Some(first) = self.next.take().or(self.links.keys().next().copied()) else { return false };
         let mut progress = false;
         for range in [(Included(first), Unbounded), (Unbounded, Excluded(first))] {

@@ -43,7 +43,7 @@ impl QueueState {
     }
 
     fn deal(&mut self, id: ViewId, effects: &mut Effects) {
-        let mut highest = None;
+        let (mut highest, share_bytes) = (None, self.share_bytes());
         let awaits_disk = loop {
             if self.is_jammed() {
                 break false;
@@ -51,7 +51,7 @@ impl QueueState {
             let view = self.views.get_mut(&id).expect("it is listed");
             let Some(&(_, next)) = view.hungry.front() else { break false };
             let in_turn = self.seats.get_mut(&next).expect("seats in turn exist");
-            if !in_turn.is_hungry() {
+            if !in_turn.is_hungry(share_bytes) {
                 in_turn.in_turn = false;
                 view.hungry.pop_front();
                 continue;

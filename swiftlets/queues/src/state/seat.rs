@@ -11,8 +11,9 @@ use super::pool::{Storage, cost};
 use super::view::View;
 use super::{ConsumerMode, Effects, QueueState, ViewId};
 
-/// What is dealt to a consumer ahead of its taking it, and so all that a stuck one can keep from others.
-const SHARE_BYTES: u64 = 256 << 10;
+/// What is dealt to a consumer ahead of its taking it, and so all that a stuck one can keep from others. It
+/// bounds one take too.
+pub(super) const SHARE_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SeatId(u64);
@@ -37,8 +38,8 @@ pub(super) struct Seat {
 }
 
 impl Seat {
-    pub fn is_hungry(&self) -> bool {
-        self.share.len() < self.credit as usize && self.share_cost < SHARE_BYTES && !self.evicted
+    pub fn is_hungry(&self, share_bytes: u64) -> bool {
+        self.share.len() < self.credit as usize && self.share_cost < share_bytes && !self.evicted
     }
 
     pub fn wake(&mut self, at: Position, effects: &mut Effects) {
@@ -47,6 +48,11 @@ impl Seat {
 }
 
 impl QueueState {
+    /// A sole consumer keeps nothing from others, and dealing it a whole sync's messages at once is quicker.
+    pub(super) fn share_bytes(&self) -> u64 {
+        if self.seats.len() == 1 { SHARE_BYTES.max(self.read_ahead / 2) } else { SHARE_BYTES }
+    }
+
     /// `None` if the queue is exclusive and has its consumer.
     pub fn attach(&mut self, selector: Option<Selector>) -> Option<SeatId> {
         if self.policy.consumer_mode == ConsumerMode::Exclusive && !self.seats.is_empty() {
@@ -56,6 +62,9 @@ impl QueueState {
     }
 
     pub(super) fn add_seat(&mut self, selector: Option<Selector>) -> SeatId {
+        if self.seats.len() == 1 && self.seats.values().any(|sole| sole.share_cost > SHARE_BYTES) {
+            self.recall_shares();
+        }
         let view = self.view_of(selector);
         self.views.get_mut(&view).expect("it was just made").seats += 1;
         self.last_seat.0 += 1;
@@ -121,9 +130,9 @@ impl QueueState {
     }
 
     pub(super) fn give_turn(&mut self, id: SeatId) {
-        let stands_by = self.stands_by(id);
+        let (stands_by, share_bytes) = (self.stands_by(id), self.share_bytes());
         if let Some(seat) =
-            self.seats.get_mut(&id).filter(|seat| seat.is_hungry() && !seat.in_turn && !stands_by)
+            self.seats.get_mut(&id).filter(|seat| seat.is_hungry(share_bytes) && !seat.in_turn && !stands_by)
         {
             seat.in_turn = true;
             let hungry = &mut self.views.get_mut(&seat.view).expect("a seat has its view").hungry;
@@ -140,6 +149,7 @@ impl QueueState {
         deliveries: &mut Vec<Delivery>,
         effects: &mut Effects,
     ) -> Poll<Taken> {
+        let share_bytes = self.share_bytes();
         let Some(seat) = self.seats.get_mut(&id).filter(|_| !self.deleted) else {
             return Poll::Ready(Taken::Closed);
         };
@@ -177,7 +187,7 @@ impl QueueState {
             Poll::Pending
         } else {
             seat.waker = Some(waker.clone());
-            let is_expectant = seat.in_turn && seat.is_hungry() && view.awaits_disk;
+            let is_expectant = seat.in_turn && seat.is_hungry(share_bytes) && view.awaits_disk;
             if is_expectant && !view.expectant.contains(&id) {
                 view.expectant.push(id);
             }

@@ -8,7 +8,8 @@ mod store;
 use apus_kernel::services::{DeadLettering, Delivery, Outcome, Position};
 use apus_message::Timestamp;
 
-use super::{Policy, SeatId};
+use super::seat::SHARE_BYTES;
+use super::{Policy, SeatId, cost};
 use rig::{Letter, Rig};
 
 /// Far more slots than the rig's window allows for, and far fewer than the tests' backlogs.
@@ -219,4 +220,30 @@ fn a_queue_without_consumers_keeps_nothing_in_memory() {
         rig.step(|state, effects| state.detach(seat, effects));
         assert_eq!(rig.slots(), 0);
     }
+}
+
+#[test]
+fn a_stuck_consumer_that_was_alone_keeps_only_a_small_share_from_one_that_joins() {
+    let mut rig = Rig::with_window(Policy { durable: true, ..Policy::default() }, 16 * SHARE_BYTES);
+    let stuck = rig.attach(None).unwrap();
+    rig.step(|state, _| state.set_credit(stuck, u32::MAX));
+    let sent = fill(&mut rig, 5000, Letter::default());
+    assert_eq!(rig.state.seats[&stuck].share, sent);
+
+    let joiner = rig.attach(None).unwrap();
+    let taken = rig.drain(joiner, u32::MAX);
+    let kept = SHARE_BYTES.div_ceil(cost(taken[0].message.size())) as usize;
+    assert_eq!(numbers(&taken), sent[kept..]);
+    assert_eq!(numbers(&rig.drain(stuck, u32::MAX)), sent[..kept]);
+}
+
+#[test]
+fn a_sole_consumer_gets_no_larger_share_while_memory_is_short() {
+    let mut rig = Rig::with_window(Policy { durable: true, ..Policy::default() }, 16 * SHARE_BYTES);
+    rig.state.set_frugal(true);
+    let stuck = rig.attach(None).unwrap();
+    rig.step(|state, _| state.set_credit(stuck, u32::MAX));
+    fill(&mut rig, 5000, Letter::default());
+    rig.catch_up();
+    assert_eq!(rig.state.seats[&stuck].share_cost / SHARE_BYTES, 1);
 }

@@ -71,8 +71,12 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(policy: Policy) -> Self {
+        Self::with_window(policy, WINDOW)
+    }
+
+    pub fn with_window(policy: Policy, window: u64) -> Self {
         let (store, wakes, drops, reads) = Default::default();
-        let state = QueueState::new(ID, policy, WINDOW, &[], Position(0));
+        let state = QueueState::new(ID, policy, window, &[], Position(0));
         Self { state, store, now: Timestamp(1_000_000), pager: Pager::Idle, wakes, drops, reads }
     }
 
@@ -195,7 +199,7 @@ impl Rig {
         let stored = self.store.crash();
         let in_doubt = crate::state::in_doubt(&stored, self.store.synced.offer);
         self.store.commit(Vec::new(), Some(in_doubt));
-        self.state = QueueState::new(ID, self.state.policy.clone(), WINDOW, &stored, in_doubt);
+        self.state = QueueState::new(ID, self.state.policy.clone(), self.state.window, &stored, in_doubt);
         self.state.note_expiry(self.store.earliest_expiry());
         (self.pager, self.wakes) = (Pager::Idle, Vec::new());
         self.step(|_, _| ());
