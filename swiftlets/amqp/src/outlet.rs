@@ -161,7 +161,9 @@ impl Outlets {
                 match outlet.take(cx, link, engine, &mut self.deliveries) {
                     Poll::Ready(Taken::Some) => {
                         progress = true;
-                        outlet.deliver(link, self.deliveries.drain(..), &mut self.header, engine, ledger);
+                        outlet.deliver(link, &self.deliveries, &mut self.header, engine, ledger);
+                        // Only now, since an atomic count waits for the copy before it to reach the cache.
+                        self.deliveries.clear();
                     }
                     Poll::Ready(Taken::Nothing) => outlet.finish_drain(link, engine),
                     Poll::Ready(Taken::Closed) => {
@@ -212,18 +214,18 @@ impl Outlet {
     fn deliver(
         &mut self,
         link: LinkId,
-        mut deliveries: impl Iterator<Item = Delivery>,
+        deliveries: &[Delivery],
         header: &mut Vec<u8>,
         engine: &mut Connection,
         ledger: &mut Ledger,
     ) {
         let now = Timestamp::now();
-        while let Some(Delivery { number, message }) = deliveries.next() {
+        for (place, Delivery { number, message }) in deliveries.iter().enumerate() {
             header.clear();
             message.write_header(now, header);
             let (size, limit) = (header.len() as u64 + message.size(), self.max_message_bytes);
             if size > limit {
-                let rest: Vec<_> = [number].into_iter().chain(deliveries.map(|rest| rest.number)).collect();
+                let rest: Vec<_> = deliveries[place..].iter().map(|rest| rest.number).collect();
                 self.consumer.settle(&rest, services::Outcome::Released);
                 let problem =
                     format!("the next message has {size} bytes, but this link takes at most {limit}");

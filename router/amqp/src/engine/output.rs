@@ -10,11 +10,16 @@ pub const MIN_MAX_FRAME_BYTES: usize = 512;
 /// What a frame with an error needs beside the description.
 const ERROR_FRAME_BYTES: usize = 192;
 const MAX_DESCRIPTION_BYTES: usize = 1024;
+/// A larger buffer is freed once it is written. The next connection on this thread then gets it while it is still in
+/// the processor's cache, and an idle one holds little.
+const KEPT_BYTES: usize = 16 << 10;
 
 pub struct Output {
     buffer: Vec<u8>,
     /// How much of the buffer has been written.
     start: usize,
+    /// The size at which the next buffer begins, after one has been freed.
+    next_capacity: usize,
     /// All bytes written since the connection began.
     pub written: u64,
     /// The lower of the two sides' limits.
@@ -30,6 +35,7 @@ impl Output {
         Self {
             buffer: Vec::new(),
             start: 0,
+            next_capacity: 0,
             written: 0,
             max_frame_bytes: MIN_MAX_FRAME_BYTES,
             oversized: None,
@@ -55,6 +61,9 @@ impl Output {
         assert!(bytes <= self.len(), "more was written than there was");
         self.start += bytes;
         self.written += bytes as u64;
+        if self.len() == 0 && self.buffer.capacity() > KEPT_BYTES {
+            (self.next_capacity, self.buffer, self.start) = (self.start.next_power_of_two(), Vec::new(), 0);
+        }
         // Moving the rest only once it is the smaller part keeps the cost per byte constant.
         if self.start >= self.len() {
             self.buffer.drain(..self.start);
@@ -77,6 +86,9 @@ impl Output {
     #[inline]
     pub fn frame_with(&mut self, channel: u16, body: impl FnOnce(&mut Vec<u8>)) {
         self.release_disposition();
+        if self.buffer.capacity() == 0 {
+            self.buffer.reserve(self.next_capacity);
+        }
         let size = write_frame(&mut self.buffer, FrameType::Amqp, channel, body);
         if size > self.max_frame_bytes {
             self.buffer.truncate(self.buffer.len() - size);
@@ -112,5 +124,26 @@ impl Output {
         if let Some((channel, disposition)) = self.disposition.take() {
             self.frame(channel, disposition);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_burst_leaves_no_large_buffer_behind_once_it_is_written() {
+        let mut output = Output::new();
+        (0..1000).for_each(|_| output.frame_with(0, |out| out.extend([7; 400])));
+        let burst = output.bytes().to_vec();
+        output.advance(burst.len() - 1);
+        assert_eq!(output.bytes(), [7]);
+        output.advance(1);
+        assert_eq!(output.buffer.capacity(), 0);
+
+        output.frame_with(0, |out| out.extend([7; 400]));
+        assert_eq!(output.bytes(), &burst[..408]);
+        output.advance(408);
+        assert!(output.buffer.capacity() <= KEPT_BYTES);
     }
 }

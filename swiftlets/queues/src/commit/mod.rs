@@ -258,6 +258,8 @@ impl Plan {
             DropReason::Duplicate,
             self.originals().filter(|outgoing| outgoing.is_duplicate).count() as u64,
         );
+        // Filling one queue after the other is kinder to the processor's cache than going round them.
+        let mut arrivals = vec![Vec::new(); parties.len()];
         for (number, outgoing) in
             (first..).zip(self.outgoing.iter().filter(|outgoing| !outgoing.is_duplicate))
         {
@@ -265,8 +267,12 @@ impl Plan {
                 drops.add(reason, 1);
             }
             for &(index, storage) in &self.places[outgoing.places.clone()] {
-                let Party { locked, effects, .. } = &mut parties[index];
-                locked.state.enqueue(Position(number), &outgoing.message, outgoing.terms, storage, effects);
+                arrivals[index].push((Position(number), outgoing, storage));
+            }
+        }
+        for (Party { locked, effects, .. }, arrivals) in parties.iter_mut().zip(arrivals) {
+            for (number, outgoing, storage) in arrivals {
+                locked.state.enqueue(number, &outgoing.message, outgoing.terms, storage, effects);
             }
         }
         for (queue, party) in queues.iter().zip(parties) {
