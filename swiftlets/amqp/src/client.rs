@@ -198,14 +198,11 @@ impl Client {
                     self.ledger.count_refused();
                 }
             }
-            Event::Outcome { link, token, outcome, receipt, transaction } => {
-                let delivery = (Position(token), receipt);
-                match transaction {
-                    Some(id) => self.on_transactional_outcome(id, link, delivery, outcome),
-                    None => {
-                        self.outlets.on_outcome(link, delivery, outcome, &mut self.engine, &mut self.ledger)
-                    }
-                }
+            Event::Outcome { link, deliveries, outcome, transaction: Some(id) } => {
+                self.on_transactional_outcome(id, link, &deliveries, outcome)
+            }
+            Event::Outcome { link, deliveries, outcome, transaction: None } => {
+                self.outlets.on_outcome(link, &deliveries, outcome, &mut self.engine, &mut self.ledger)
             }
             Event::Authenticate(credentials) => self.log_in(credentials, None),
             Event::Open(open) if self.user.is_known() => self.on_open(&open),

@@ -97,7 +97,7 @@ impl Outlets {
     pub fn on_outcome(
         &mut self,
         link: LinkId,
-        (number, receipt): (Position, Option<Receipt>),
+        deliveries: &[(u64, Option<Receipt>)],
         outcome: Option<Outcome>,
         engine: &mut Connection,
         ledger: &mut Ledger,
@@ -106,22 +106,19 @@ impl Outlets {
             self.settle_run(engine, ledger);
             self.run = Some(Run { link, outcome });
         }
-        self.numbers.push(number);
-        self.receipts.extend(receipt);
+        self.numbers.extend(deliveries.iter().map(|&(token, _)| Position(token)));
+        self.receipts.extend(deliveries.iter().filter_map(|&(_, receipt)| receipt));
     }
 
-    /// Takes a delivery from its link for a transaction, and says what its outcome means.
+    /// Takes deliveries from their link for a transaction, and says what their outcome means.
     pub fn hold(
         &mut self,
         link: LinkId,
-        number: Position,
+        numbers: &[Position],
         outcome: Option<&Outcome>,
     ) -> Option<(Box<dyn Held>, services::Outcome)> {
         let outlet = self.links.get_mut(&link)?;
-        Some((
-            outlet.consumer.hold(&[number]),
-            outcome.map_or_else(|| outlet.default_outcome.clone(), meaning),
-        ))
+        Some((outlet.consumer.hold(numbers), outcome.map_or_else(|| outlet.default_outcome.clone(), meaning)))
     }
 
     pub fn settle_run(&mut self, engine: &mut Connection, ledger: &mut Ledger) {

@@ -192,7 +192,7 @@ impl Transaction for LocalTransaction {
             let mut plan = Plan::new(Origin::Local, self.errand);
             for (send, route) in self.sends.iter().zip(&routes) {
                 route.check_copies(&send.message)?;
-                plan.add(route, send.message.clone(), send.staged.clone());
+                plan.add(route, &send.message, send.staged.clone());
             }
             let mut add_records = |_, commit: &mut Commit| commit.append(&mut self.records);
             match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut add_records) {

@@ -5,6 +5,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use apus_kernel::services::{Change, Commit, Position, Share, StoreError};
+use bytes::Bytes;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::backup;
@@ -25,21 +26,24 @@ pub(crate) enum Hand {
 /// What has arrived since the writer last looked.
 #[derive(Default)]
 pub(crate) struct Work {
-    pub changes: Vec<(Position, Change)>,
+    /// Each with the position of its first change.
+    pub commits: Vec<(Position, Commit)>,
+    /// The position of the last change that is to be written.
+    pub last: Position,
     pub bodies: Vec<Weak<Staged>>,
     pub backups: Vec<backup::Request>,
     body_bytes: usize,
-    /// There is more in `changes` than removals, or somebody waits for one of those.
+    /// There is more in `commits` than removals, or somebody waits for one of those.
     is_awaited: bool,
 }
 
 impl Work {
     fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.bodies.is_empty() && self.backups.is_empty()
+        self.commits.is_empty() && self.bodies.is_empty() && self.backups.is_empty()
     }
 
     fn can_linger(&self) -> bool {
-        !self.changes.is_empty() && !self.is_awaited && self.bodies.is_empty() && self.backups.is_empty()
+        !self.commits.is_empty() && !self.is_awaited && self.bodies.is_empty() && self.backups.is_empty()
     }
 }
 
@@ -78,26 +82,34 @@ impl Inbox {
         Self { geometry, state, chief: Condvar::new(), deputy: Condvar::new() }
     }
 
-    pub fn commit(&self, commit: Commit) -> Position {
-        let mut state = self.state.lock();
-        let before = (state.work.changes.is_empty(), state.work.is_awaited);
-        state.work.changes.reserve(commit.len());
-        for change in commit {
-            state.position += 1;
-            match &change {
-                Change::Enqueue { placements, .. } if placements.is_empty() => continue,
-                Change::Enqueue { message, staged: None, .. } => {
-                    state.work.body_bytes += message.sections.len()
+    pub fn commit(&self, mut commit: Commit) -> Position {
+        let (mut last_written, mut body_bytes, mut is_awaited) = (None, 0, false);
+        for (place, change) in (0..).zip(&mut commit) {
+            if change.is_written() {
+                last_written = Some(place);
+                is_awaited |= !matches!(change, Change::Remove { .. });
+            }
+            match change {
+                // Nothing bounds such bodies, so they must not wait here.
+                Change::Enqueue { message, placements, .. } if placements.is_empty() => {
+                    message.sections = Bytes::new()
                 }
+                Change::Enqueue { message, staged: None, .. } => body_bytes += message.sections.len(),
                 _ => {}
             }
-            let position = Position(state.position);
-            state.written = position;
-            state.work.is_awaited |= !matches!(change, Change::Remove { .. });
-            state.work.changes.push((position, change));
         }
+        let mut state = self.state.lock();
+        let first = state.position + 1;
+        state.position += commit.len() as u64;
         let position = Position(state.position);
-        if self.has_surplus(&state) || before != (state.work.changes.is_empty(), state.work.is_awaited) {
+        let Some(place) = last_written else { return position };
+        let is_news = state.work.commits.is_empty() || (is_awaited && !state.work.is_awaited);
+        state.written = Position(first + place);
+        state.work.last = state.written;
+        state.work.body_bytes += body_bytes;
+        state.work.is_awaited |= is_awaited;
+        state.work.commits.push((Position(first), commit));
+        if is_news || self.has_surplus(&state) {
             self.wake_writer(state);
         }
         position
@@ -123,7 +135,7 @@ impl Inbox {
     /// Somebody waits for this position.
     pub fn hurry(&self, position: Position) {
         let mut state = self.state.lock();
-        if state.work.can_linger() && state.work.changes[0].0 <= position {
+        if state.work.can_linger() && state.work.commits[0].0 <= position {
             state.work.is_awaited = true;
             self.wake_writer(state);
         }
@@ -154,7 +166,7 @@ impl Inbox {
             _ => backlog as u64 / 2,
         };
         // With nothing in the inbox, no round would follow to wake it.
-        if state.work.changes.is_empty() {
+        if state.work.commits.is_empty() {
             *share = Share::default();
         }
         state.sharing.poll(cx, share, budget)
@@ -171,11 +183,15 @@ impl Inbox {
         state.work.body_bytes >= self.geometry.surplus_bytes() && state.sync_time >= self.geometry.slow_sync
     }
 
+    fn calls_for(&self, hand: Hand, state: &State) -> bool {
+        self.has_surplus(state) || (hand == Hand::Chief && state.working_deputies == 0)
+    }
+
     fn wake_writer(&self, mut state: MutexGuard<'_, State>) {
-        let (task, has_surplus) = (state.writer.take(), self.has_surplus(&state));
-        let thread = match (state.chief_commits, state.working_deputies > 0) {
-            (true, _) => has_surplus.then_some(&self.deputy),
-            (false, deputy_works) => (has_surplus || !deputy_works).then_some(&self.chief),
+        let task = state.writer.take();
+        let thread = match state.chief_commits {
+            true => self.calls_for(Hand::Deputy, &state).then_some(&self.deputy),
+            false => self.calls_for(Hand::Chief, &state).then_some(&self.chief),
         };
         drop(state);
         match task {
@@ -190,15 +206,14 @@ impl Inbox {
     /// Several threads may be woken for one surplus. A round of those that come late would cut the senders'
     /// sharing short, and hold the writer while it waits for the others' syncs.
     pub fn needs(&self, hand: Hand) -> bool {
-        let state = self.state.lock();
-        self.has_surplus(&state) || (hand == Hand::Chief && state.working_deputies == 0)
+        self.calls_for(hand, &self.state.lock())
     }
 
     pub fn take_work(&self, hand: Hand) -> Work {
         let mut state = self.state.lock();
         let (work, waiting) = (std::mem::take(&mut state.work), state.sharing.next_round());
         if hand == Hand::Chief {
-            (state.chief_commits, state.deputy_has_worked) = (!work.changes.is_empty(), false);
+            (state.chief_commits, state.deputy_has_worked) = (!work.commits.is_empty(), false);
         }
         drop(state);
         waiting.for_each(Waker::wake);
@@ -210,7 +225,7 @@ impl Inbox {
     pub fn linger(&self) {
         let mut state = self.state.lock();
         state.chief_commits = false;
-        self.chief.wait_while(&mut state, |state| state.working_deputies > 0 && !self.has_surplus(state));
+        self.chief.wait_while(&mut state, |state| !self.calls_for(Hand::Chief, state));
         self.chief.wait_while_for(&mut state, |state| state.work.can_linger() && !state.closing, LINGER);
     }
 

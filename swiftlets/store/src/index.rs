@@ -9,7 +9,9 @@ use bytes::Bytes;
 use crate::disk::Disk;
 use crate::error::Result;
 use crate::log::Log;
-use crate::records::{Checkpoint, Enqueue, Entry, Group, Keyed, OperationKind, placement, shelves_of};
+use crate::records::{
+    Checkpoint, Enqueue, Entry, Group, Keyed, OperationKind, Remove, placement, shelves_of,
+};
 use crate::shelf::{Page, Shelf};
 
 pub(crate) struct Index {
@@ -51,47 +53,50 @@ impl Index {
     }
 
     pub fn apply(&mut self, group: Group, disk: &dyn Disk) -> Result<()> {
-        for operation in group.operations.into_iter().filter_map(|operation| operation.kind) {
-            match operation {
-                OperationKind::Enqueue(Enqueue { entry, shelves }) => {
-                    let Some((&last, others)) = shelves.split_last() else { continue };
-                    let entry = Arc::new(entry);
-                    for &shelf in others {
-                        self.push(shelf, entry.clone(), disk)?;
-                    }
-                    self.push(last, entry, disk)?;
-                }
-                OperationKind::Remove(remove) => {
-                    let Some(shelf) = self.shelves.get_mut(&remove.shelf) else { continue };
-                    for number in remove.numbers {
-                        let entry = shelf.remove(number, disk, &mut self.resident)?;
-                        let last_copy = entry.filter(|entry| Arc::strong_count(entry) == 1);
-                        self.released_bytes += last_copy.map_or(0, |entry| entry.size());
-                    }
-                }
-                OperationKind::SetDeliveryCount(set) => {
-                    let Some(shelf) = self.shelves.get_mut(&set.shelf) else { continue };
-                    if let Some(entry) = shelf.get_mut(set.number, disk, &mut self.resident)? {
-                        (entry.delivery_count, entry.failures) = (set.count, set.failures);
-                    }
-                }
-                OperationKind::Clear(queue) => {
-                    let shelves: Vec<u64> =
-                        self.shelves.range(shelves_of(QueueId(queue))).map(|(&id, _)| id).collect();
-                    for shelf in shelves {
-                        self.clear(shelf);
-                    }
-                }
-                OperationKind::Put(Keyed { key, value }) => drop(self.records.insert(key, value)),
-                OperationKind::Delete(key) => drop(self.records.remove(&key)),
-            }
-        }
+        let mut operations = group.operations.into_iter().filter_map(|operation| operation.kind);
+        operations.try_for_each(|operation| self.perform(operation, disk))?;
         self.position = group.position;
         Ok(())
     }
 
-    fn push(&mut self, shelf: u64, entry: Arc<Entry>, disk: &dyn Disk) -> Result<()> {
-        self.shelves.entry(shelf).or_default().push(entry, self.page_entries, disk, &mut self.resident)
+    pub fn perform(&mut self, operation: OperationKind, disk: &dyn Disk) -> Result<()> {
+        match operation {
+            OperationKind::Enqueue(Enqueue { entry, shelves }) => {
+                self.enqueue(entry.into(), &shelves, disk)?
+            }
+            OperationKind::Remove(Remove { shelf, numbers }) => {
+                let Some(shelf) = self.shelves.get_mut(&shelf) else { return Ok(()) };
+                self.released_bytes += shelf.remove(&numbers, disk, &mut self.resident)?;
+            }
+            OperationKind::SetDeliveryCount(set) => {
+                let Some(shelf) = self.shelves.get_mut(&set.shelf) else { return Ok(()) };
+                if let Some(entry) = shelf.get_mut(set.number, disk, &mut self.resident)? {
+                    (entry.delivery_count, entry.failures) = (set.count, set.failures);
+                }
+            }
+            OperationKind::Clear(queue) => {
+                let shelves: Vec<u64> =
+                    self.shelves.range(shelves_of(QueueId(queue))).map(|(&id, _)| id).collect();
+                for shelf in shelves {
+                    self.clear(shelf);
+                }
+            }
+            OperationKind::Put(Keyed { key, value }) => drop(self.records.insert(key, value)),
+            OperationKind::Delete(key) => drop(self.records.remove(&key)),
+        }
+        Ok(())
+    }
+
+    pub fn enqueue(&mut self, entry: Arc<Entry>, shelves: &[u64], disk: &dyn Disk) -> Result<()> {
+        for (&shelf, entry) in shelves.iter().zip(std::iter::repeat_n(entry, shelves.len())) {
+            self.shelves.entry(shelf).or_default().push(
+                entry,
+                self.page_entries,
+                disk,
+                &mut self.resident,
+            )?;
+        }
+        Ok(())
     }
 
     /// Returns how many messages the shelf held.

@@ -11,7 +11,7 @@ mod compaction;
 mod crew;
 mod descriptors;
 mod disk;
-mod encoding;
+mod draft;
 mod error;
 mod frame;
 mod identity;

@@ -153,20 +153,28 @@ impl Shelf {
         Ok(index_of(entries, number).map(|index| Arc::make_mut(&mut entries[index])))
     }
 
-    pub fn remove(
-        &mut self,
-        number: u64,
-        disk: &dyn Disk,
-        resident: &mut usize,
-    ) -> Result<Option<Arc<Entry>>> {
-        let Some((&first, page)) = self.0.range_mut(..=number).next_back() else { return Ok(None) };
-        let entries = page.open(disk, resident)?;
-        let entry = index_of(entries, number).and_then(|index| entries.remove(index));
-        if entries.is_empty() {
-            self.0.remove(&first);
+    /// Returns the size of the bodies that no other shelf holds.
+    pub fn remove(&mut self, mut numbers: &[u64], disk: &dyn Disk, resident: &mut usize) -> Result<u64> {
+        let mut released_bytes = 0;
+        while let Some((number, later)) = numbers.split_first() {
+            let found = self.0.range_mut(..=number).next_back();
+            let Some((&first, page)) = found else {
+                numbers = later;
+                continue;
+            };
+            let within = first..=page.last();
+            let here;
+            (here, numbers) = numbers.split_at(1 + later.iter().take_while(|it| within.contains(it)).count());
+            let entries = page.open(disk, resident)?;
+            for entry in here.iter().filter_map(|&number| entries.remove(index_of(entries, number)?)) {
+                *resident -= 1;
+                released_bytes += if Arc::strong_count(&entry) == 1 { entry.size() } else { 0 };
+            }
+            if entries.is_empty() {
+                self.0.remove(&first);
+            }
         }
-        *resident -= usize::from(entry.is_some());
-        Ok(entry)
+        Ok(released_bytes)
     }
 
     /// The first page that may hold `number` or a higher one.

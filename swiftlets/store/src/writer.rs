@@ -7,20 +7,18 @@ use std::time::Duration;
 
 use apus_kernel::Bus;
 use apus_kernel::facts::Trouble;
-use apus_kernel::services::{Change, Position, StoreError};
-use bytes::Bytes;
+use apus_kernel::services::{Change, Commit, Position, StoreError};
 
 use crate::backup;
 use crate::blobs::damaged;
 use crate::checkpoint::Checkpointer;
+use crate::draft::Draft;
 use crate::error::Result;
 use crate::inbox::Hand;
 use crate::journal::Journal;
 use crate::log::Log;
 use crate::plausible::MAX_NUMBER;
-use crate::records::{
-    Enqueue, Entry, Group, Keyed, Operation, OperationKind, Remove, SetDeliveryCount, shelf_id,
-};
+use crate::records::{Entry, Keyed, OperationKind, Remove, SetDeliveryCount, shelf_id};
 use crate::staging::{Staged, Staging};
 use crate::syncs::PendingSync;
 
@@ -134,7 +132,10 @@ impl Writer {
         }
         let work = self.journal.inbox.take_work(hand);
         self.staging.add(work.bodies);
-        let commit = (!work.changes.is_empty()).then(|| self.commit(work.changes)).transpose()?;
+        let commit = match work.commits.is_empty() {
+            true => None,
+            false => Some((work.last, self.commit(work.commits, work.last)?)),
+        };
         self.has_unchecked_commit = commit.is_some();
         Ok(Written { commit, backups: work.backups })
     }
@@ -160,57 +161,53 @@ impl Writer {
         Ok(busy)
     }
 
-    fn commit(&mut self, changes: Vec<(Position, Change)>) -> Result<(Position, PendingSync)> {
-        let mut group = Group { position: 0, operations: Vec::with_capacity(changes.len()) };
-        let mut last_body = None;
-        for (position, change) in changes {
-            group.position = position.0;
-            let kind = self.operation(position, change, &group.operations, &mut last_body)?;
-            group.operations.push(Operation { kind: Some(kind) });
-        }
-        if group.position >= MAX_NUMBER {
+    fn commit(&mut self, commits: Vec<(Position, Commit)>, last: Position) -> Result<PendingSync> {
+        if last.0 >= MAX_NUMBER {
             // Recovery would refuse this commit, so it must not be confirmed.
             return Err(damaged(&*self.journal.disk, self.log.end(), "its commits have run out of numbers"));
         }
-        let position = Position(group.position);
-        self.log.append_encoded(group.to_record())?;
-        self.journal.index.lock().apply(group, &*self.journal.disk)?;
-        Ok((position, self.log.begin_sync()?))
+        let mut draft = Draft::new(last.0, commits.iter().map(|(_, commit)| commit.len()).sum());
+        let mut last_body = None;
+        for (first, commit) in &commits {
+            for (number, change) in (first.0..).zip(commit).filter(|(_, change)| change.is_written()) {
+                self.draft(number, change, &mut draft, &mut last_body)?;
+            }
+        }
+        self.log.append_encoded(draft.to_record())?;
+        draft.apply(&mut self.journal.index.lock(), &*self.journal.disk)?;
+        self.log.begin_sync()
     }
 
-    /// The record of a change, after writing the body that it refers to. A bridge's copies follow their
-    /// original, and share its body: `last_body` is the latest, with its place among the `earlier` operations.
-    fn operation(
+    /// Adds a change, after writing the body that it refers to. A bridge's copies follow their original, and
+    /// share its body: `last_body` is that of the draft's last entry.
+    fn draft<'a>(
         &mut self,
-        position: Position,
-        change: Change,
-        earlier: &[Operation],
-        last_body: &mut Option<(Bytes, usize)>,
-    ) -> Result<OperationKind> {
-        Ok(match change {
+        number: u64,
+        change: &'a Change,
+        draft: &mut Draft,
+        last_body: &mut Option<&'a [u8]>,
+    ) -> Result<()> {
+        let operation = match change {
             Change::Enqueue { message, staged, placements, at } => {
                 let staged =
                     staged.as_deref().and_then(|staged| (staged as &dyn Any).downcast_ref::<Staged>());
-                let is_this_body = |body: &Bytes| std::ptr::eq(&**body, &*message.sections);
-                let written = last_body.take().filter(|(body, _)| is_this_body(body));
-                let written = written.and_then(|(_, place)| earlier[place].kind.as_ref());
-                let body = match (written, staged.filter(|staged| is_this_body(&staged.body))) {
-                    (Some(OperationKind::Enqueue(original)), _) => original.entry.body.clone(),
+                let is_this_body = |body: &[u8]| std::ptr::eq(body, &*message.sections);
+                let is_copy = last_body.replace(&message.sections).is_some_and(is_this_body);
+                let original = is_copy.then(|| draft.last_entry()).flatten();
+                let body = match (original, staged.filter(|staged| is_this_body(&staged.body))) {
+                    (Some(original), _) => original.body.clone(),
                     (_, Some(staged)) => staged.finish(&mut self.log)?,
                     (_, None) => self.log.append_blob(&message.sections)?,
                 };
-                *last_body = Some((message.sections, earlier.len()));
-                let entry = Entry::new(position.0, &message.envelope, body, at);
-                // From a slice it gets its exact size. Rounded up, it would lie among the extents, which live far
-                // longer, and the holes that it leaves there make allocating several times slower.
-                let shelves = placements.iter().copied().map(shelf_id).collect();
-                OperationKind::Enqueue(Enqueue { entry, shelves })
+                let entry = Entry::new(number, &message.envelope, body, *at);
+                draft.enqueue(entry, placements.iter().copied().map(shelf_id));
+                return Ok(());
             }
             Change::Remove { from, numbers } => {
-                let numbers = numbers.into_iter().map(|number| number.0).collect();
-                OperationKind::Remove(Remove { shelf: shelf_id(from), numbers })
+                let numbers = numbers.iter().map(|number| number.0).collect();
+                OperationKind::Remove(Remove { shelf: shelf_id(*from), numbers })
             }
-            Change::SetDeliveryCount { of, number, count, failures } => {
+            &Change::SetDeliveryCount { of, number, count, failures } => {
                 OperationKind::SetDeliveryCount(SetDeliveryCount {
                     shelf: shelf_id(of),
                     number: number.0,
@@ -219,9 +216,13 @@ impl Writer {
                 })
             }
             Change::Clear(queue) => OperationKind::Clear(queue.0),
-            Change::Put { key, value } => OperationKind::Put(Keyed { key, value }),
-            Change::Delete { key } => OperationKind::Delete(key),
-        })
+            Change::Put { key, value } => {
+                OperationKind::Put(Keyed { key: key.clone(), value: value.clone() })
+            }
+            Change::Delete { key } => OperationKind::Delete(key.clone()),
+        };
+        draft.add(operation);
+        Ok(())
     }
 
     fn restock(&mut self) -> Result<()> {

@@ -252,9 +252,11 @@ impl Heard {
                 let content = Message::from_payload(payload, Timestamp(0)).unwrap().content().unwrap();
                 self.messages.push_back(Received { receipt, content, delivery_count });
             }
-            Event::Outcome { token, outcome: Some(outcome), transaction, .. } => {
-                self.outcomes.insert(token, outcome);
-                self.transactions.extend(transaction.map(|id| (token, id)));
+            Event::Outcome { deliveries, outcome: Some(outcome), transaction, .. } => {
+                for (token, _) in deliveries {
+                    self.outcomes.insert(token, outcome.clone());
+                    self.transactions.extend(transaction.map(|id| (token, id)));
+                }
             }
             Event::Detach { link, error, .. } => _ = self.detached.insert(link, error),
             Event::End { .. } => self.ended = true,

@@ -3,7 +3,7 @@
 //! [`Decoder`] and [`Item`] read encoded values in place and never allocate. [`Item::to_value`] builds
 //! an owned [`Value`], whose size follows the bytes that are there and never a declared length or count.
 
-mod code;
+pub(crate) mod code;
 mod decode;
 mod encode;
 mod item;

@@ -45,13 +45,12 @@ pub enum Event<'a> {
     /// A message has crossed our detach of its link, and its sender awaits no answer or has a transaction.
     /// Or a transaction has given an outcome to a delivery that we have taken back.
     Missed { settled: bool, transaction: Option<TransactionId> },
-    /// The end of a message that was passed to `send` with this token. One that was sent settled is
+    /// The end of the messages that were passed to `send` with these tokens. One that was sent settled is
     /// `Accepted` once it is written, and one whose credit was withdrawn in time is `Released`.
     Outcome {
         link: LinkId,
-        token: u64,
+        deliveries: Vec<(u64, Option<Receipt>)>,
         outcome: Option<Outcome>,
-        receipt: Option<Receipt>,
         transaction: Option<TransactionId>,
     },
     /// Call `detach`, unless this is the answer to it.

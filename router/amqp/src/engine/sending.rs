@@ -4,7 +4,7 @@
 //! take turns as the output is written. So a large message is never copied whole, and holds up only the
 //! messages behind it on its own link.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use bytes::{Buf, Bytes};
 
@@ -189,13 +189,8 @@ impl Connection {
     pub(super) fn report_written(&mut self) {
         let written = Some(self.output.written);
         while let Some(Sent { link, token, .. }) = self.presettled.pop_front_if(|sent| sent.end <= written) {
-            self.events.push_back(Event::Outcome {
-                link,
-                token,
-                outcome: Some(Outcome::Accepted),
-                receipt: None,
-                transaction: None,
-            });
+            let accepted = State { outcome: Some(Outcome::Accepted), transaction: None };
+            ending(&mut self.events, link, &accepted).push((token, None));
         }
     }
 
@@ -204,14 +199,8 @@ impl Connection {
         let link = self.links.get_mut(&id).expect("the caller has found it");
         let excess = link.not_begun().saturating_sub(link.credit as usize);
         for Outgoing { token, .. } in link.outgoing.drain(link.outgoing.len() - excess..) {
-            let outcome = Some(Outcome::Released);
-            self.events.push_back(Event::Outcome {
-                link: id,
-                token,
-                outcome,
-                receipt: None,
-                transaction: None,
-            });
+            let released = State { outcome: Some(Outcome::Released), transaction: None };
+            ending(&mut self.events, id, &released).push((token, None));
         }
     }
 
@@ -228,25 +217,41 @@ impl Connection {
             false if last.wrapping_sub(first).cast_signed() > 0 => [Some(first..=u32::MAX), Some(0..=last)],
             false => return,
         };
-        let before = self.events.len();
+        let mut ended = Vec::new();
         for range in ranges.into_iter().flatten() {
-            for delivery_id in Vec::from_iter(session.unsettled.range(range).map(|(id, _)| id)) {
-                let Sent { link, token, .. } =
-                    session.unsettled.remove(delivery_id).expect("it was just listed");
-                self.links.get_mut(&link).into_iter().for_each(|link| link.unsettled -= 1);
-                let receipt =
-                    (!settled).then_some(Receipt { link, delivery_id, role: Role::Sender, settles: true });
-                self.events.push_back(Event::Outcome {
-                    link,
-                    token,
-                    outcome: state.outcome.clone(),
-                    transaction: state.transaction,
-                    receipt,
-                });
-            }
+            session.unsettled.range(range).for_each(|(id, sent)| ended.push((sent.link, id)));
         }
-        if self.events.len() == before && state.transaction.is_some() {
+        for of_link in ended.chunk_by(|one, next| one.0 == next.0) {
+            let link = of_link[0].0;
+            self.links.get_mut(&link).into_iter().for_each(|link| link.unsettled -= of_link.len());
+            ending(&mut self.events, link, state).extend(of_link.iter().map(|&(_, delivery_id)| {
+                let sent = session.unsettled.remove(delivery_id).expect("it was just listed");
+                let receipt = Receipt { link, delivery_id, role: Role::Sender, settles: true };
+                (sent.token, (!settled).then_some(receipt))
+            }));
+        }
+        if ended.is_empty() && state.transaction.is_some() {
             self.events.push_back(Event::Missed { settled: false, transaction: state.transaction });
         }
     }
+}
+
+/// The deliveries of the last event, which is added unless it is about this link and state already.
+fn ending<'a>(
+    events: &'a mut VecDeque<Event<'static>>,
+    link: LinkId,
+    State { outcome, transaction }: &State,
+) -> &'a mut Vec<(u64, Option<Receipt>)> {
+    let is_alike = matches!(
+        events.back(),
+        Some(Event::Outcome { link: l, outcome: o, transaction: t, .. }) if (l, o, t) == (&link, outcome, transaction)
+    );
+    if !is_alike {
+        let (outcome, transaction) = (outcome.clone(), *transaction);
+        events.push_back(Event::Outcome { link, deliveries: Vec::new(), outcome, transaction });
+    }
+    let Some(Event::Outcome { deliveries, .. }) = events.back_mut() else {
+        unreachable!("it was just added")
+    };
+    deliveries
 }

@@ -114,11 +114,36 @@ impl Transfer {
             aborted: fields.skip(1).and_then(|()| fields.flag())?,
         })
     }
+
+    /// What goes before nearly every message, in one piece. Field by field takes as long as copying 1 KiB.
+    #[inline(always)]
+    fn in_one_piece(&self) -> Option<[u8; 22]> {
+        use codec::code::*;
+        let is_plain = self.message_format == 0
+            && self.receiver_settles_second.is_none()
+            && self.state.stated().is_none()
+            && !self.aborted;
+        let handle = u8::try_from(self.handle).ok().filter(|_| is_plain)?;
+        let [a, b, c, d] = self.delivery_id?.to_be_bytes();
+        let [settled, more] = [self.settled, self.more].map(|flag| if flag { TRUE } else { FALSE });
+        #[rustfmt::skip]
+        return Some([
+            DESCRIBED, SMALL_ULONG, descriptor::TRANSFER as u8,
+            LIST_8, 17, 6,
+            SMALL_UINT, handle,
+            UINT, a, b, c, d,
+            BINARY_8, 4, a, b, c, d,
+            UINT_0, settled, more,
+        ]);
+    }
 }
 
 impl Encode for Transfer {
     #[inline]
     fn encode(&self, out: &mut Vec<u8>) {
+        if let Some(bytes) = self.in_one_piece() {
+            return out.extend_from_slice(&bytes);
+        }
         start_composite(out, descriptor::TRANSFER)
             .field(self.handle)
             .optional(self.delivery_id)
@@ -167,5 +192,35 @@ impl Encode for Disposition {
             .field(self.settled)
             .optional(self.state.stated())
             .finish();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Performative;
+
+    #[test]
+    fn a_transfer_reads_back_whether_or_not_it_is_written_in_one_piece() {
+        for (handle, id) in [(0, 0), (255, 0x0102_0304), (256, u32::MAX)] {
+            for flags in 0..64 {
+                let flag = |bit: u32| flags >> bit & 1 == 1;
+                let transfer = Transfer {
+                    handle,
+                    delivery_id: Some(id),
+                    message_format: flag(0).into(),
+                    settled: flag(1),
+                    more: flag(2),
+                    receiver_settles_second: flag(3).then_some(true),
+                    state: State { outcome: None, transaction: flag(4).then_some(TransactionId(9)) },
+                    aborted: flag(5),
+                };
+                let mut bytes = Vec::new();
+                transfer.encode(&mut bytes);
+                assert!(codec::Value::decode(&bytes).is_ok(), "{transfer:?}");
+                bytes.extend(b"body");
+                assert_eq!(Performative::decode(&bytes), Ok(Performative::Transfer(transfer, b"body")));
+            }
+        }
     }
 }

@@ -64,6 +64,13 @@ pub enum Change {
     },
 }
 
+impl Change {
+    /// An `Enqueue` without placements only takes a number.
+    pub fn is_written(&self) -> bool {
+        !matches!(self, Self::Enqueue { placements, .. } if placements.is_empty())
+    }
+}
+
 /// Changes that survive a crash all together or not at all. Each takes one position, in order.
 pub type Commit = Vec<Change>;
 
@@ -138,8 +145,7 @@ pub trait Backup: Send {
 
 pub trait Store: Send + Sync {
     /// Appends a commit without waiting, and returns the position of its last change.
-    /// An `Enqueue` without placements takes a number but is not written; a commit of nothing else
-    /// causes no sync, so its position must not be awaited.
+    /// A commit with nothing that `is_written` causes no sync, so its position must not be awaited.
     fn commit(&self, commit: Commit) -> Position;
 
     /// Ready while the journal takes new messages. Acknowledgements need not ask: they are small,

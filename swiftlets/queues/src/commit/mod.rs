@@ -3,6 +3,7 @@
 
 mod reserve;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,8 +24,8 @@ use crate::route::{Branch, Errand, Overflow, Route};
 use crate::state::{Effects, Growth, Storage, Terms};
 
 /// A message under one number. What a sender has sent is followed by the copies that it gives rise to.
-struct Outgoing {
-    message: Message,
+struct Outgoing<'a> {
+    message: Cow<'a, Message>,
     staged: Option<Arc<dyn StagedBody>>,
     terms: Terms,
     /// The place in the plan of what was sent: its own, unless it is a copy.
@@ -56,7 +57,7 @@ pub(crate) enum Obstacle {
 }
 
 /// All that can be worked out without a lock, selectors included.
-pub(crate) struct Plan {
+pub(crate) struct Plan<'a> {
     origin: Origin,
     errand: Errand,
     /// Only what can stay in memory is taken then. Consumers need lookups to drain the disk.
@@ -65,7 +66,7 @@ pub(crate) struct Plan {
     queues: Vec<Arc<Queue>>,
     /// Indexes into `queues`. They are locked in this order.
     by_id: BTreeMap<QueueId, usize>,
-    outgoing: Vec<Outgoing>,
+    outgoing: Vec<Outgoing<'a>>,
     /// Indexes into `queues`, each with the storage chosen there.
     places: Vec<(usize, Storage)>,
 }
@@ -78,7 +79,7 @@ struct Party<'a> {
     effects: Effects,
 }
 
-impl Plan {
+impl<'a> Plan<'a> {
     pub fn new(origin: Origin, errand: Errand) -> Self {
         let (queues, by_id, outgoing, places) = Default::default();
         Self { origin, errand, disk_full: false, queues, by_id, outgoing, places }
@@ -96,15 +97,16 @@ impl Plan {
         })
     }
 
-    pub fn add(&mut self, route: &Route, mut message: Message, staged: Option<Arc<dyn StagedBody>>) {
+    pub fn add(&mut self, route: &Route, message: &'a Message, staged: Option<Arc<dyn StagedBody>>) {
         // What has been delivered somewhere and is sent on is no resend, even if it has been here before.
         let is_original = message.envelope.delivery_count == 0;
         let is_foreign = self.origin == Origin::Foreign;
-        if !route.keeps_delivery_count {
-            message.envelope.delivery_count = 0;
+        let mut message = Cow::Borrowed(message);
+        if !route.keeps_delivery_count && !is_original {
+            message.to_mut().envelope.delivery_count = 0;
         }
         if let Some(witness) = &route.witness {
-            message = witness.sign(message);
+            message = Cow::Owned(witness.sign(message.into_owned()));
         }
         let handling = message.handling();
         let history = route.destination.filter(|_| is_original || is_foreign).zip(handling.message_id).map(
@@ -126,7 +128,7 @@ impl Plan {
     fn add_with_copies(
         &mut self,
         route: &Route,
-        message: Message,
+        message: Cow<'a, Message>,
         staged: Option<Arc<dyn StagedBody>>,
         terms: Terms,
     ) {
@@ -136,7 +138,7 @@ impl Plan {
             .chain(copies.map(|branch| (branch, true)))
             .map(|(branch, bridged)| {
                 let mut copy = message.clone();
-                copy.envelope.bridged = bridged;
+                copy.to_mut().envelope.bridged = bridged;
                 (branch, copy)
             })
             .collect();
@@ -152,13 +154,13 @@ impl Plan {
     fn add_branch(
         &mut self,
         branch: &Branch,
-        mut message: Message,
+        mut message: Cow<'a, Message>,
         staged: Option<Arc<dyn StagedBody>>,
         terms: Terms,
         original: usize,
     ) {
-        if !branch.keeps_topic {
-            message.envelope.topic.clone_from(&branch.topic);
+        if !branch.keeps_topic && message.envelope.topic != branch.topic {
+            message.to_mut().envelope.topic.clone_from(&branch.topic);
         }
         let start = self.places.len();
         branch.targets.visit(&message, |queue| {
@@ -183,7 +185,7 @@ impl Plan {
     }
 
     /// What the sender has sent, without the copies.
-    fn originals(&self) -> impl Iterator<Item = &Outgoing> {
+    fn originals(&self) -> impl Iterator<Item = &Outgoing<'a>> {
         (0..)
             .zip(&self.outgoing)
             .filter(|(place, outgoing)| outgoing.original == *place)
@@ -297,14 +299,14 @@ impl Plan {
     }
 
     fn enqueues(&mut self, parties: &[Party<'_>], at: Timestamp) -> Commit {
-        let enqueue = |outgoing: &mut Outgoing| {
+        let enqueue = |outgoing: &mut Outgoing<'_>| {
             let placement = |&(index, storage): &(usize, Storage)| {
                 let state = &parties[index].locked.state;
                 state.placement(state.terms_here(outgoing.terms).priority, storage)
             };
             let placements = self.places[outgoing.places.clone()].iter().filter_map(placement).collect();
             Change::Enqueue {
-                message: outgoing.message.clone(),
+                message: Message::clone(&outgoing.message),
                 staged: outgoing.staged.take(),
                 placements,
                 at,

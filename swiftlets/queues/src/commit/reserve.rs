@@ -1,5 +1,6 @@
 //! Under the locks: which messages of a plan fit, which are resends, and where each is kept.
 
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use apus_kernel::DropReason;
@@ -12,7 +13,7 @@ use crate::duplicates::Duplicates;
 use crate::manager::Manager;
 use crate::queue::Queue;
 use crate::route::Errand;
-use crate::state::{Growth, Storage, Terms, cost};
+use crate::state::{Growth, Storage, cost};
 
 enum Misfit {
     /// The queue's index in the plan, and its refusal.
@@ -27,7 +28,7 @@ fn is_dead_letter(message: &Message) -> bool {
     HAS_REASON.iter().any(|selector| selector.matches(message))
 }
 
-impl Plan {
+impl Plan<'_> {
     /// Cuts the plan down to what fits. A message goes with all its copies or not at all.
     pub(super) fn reserve(
         &mut self,
@@ -96,8 +97,8 @@ impl Plan {
         if outgoing.message.envelope.persistent {
             let (origin, destination) = (manager.context.router().clone(), overflow.address.clone());
             let why = DeadLetter { reason: refusal.to_string(), origin, destination, holder: None };
-            outgoing.message = manager.dead_letter(&outgoing.message, &why);
-            outgoing.terms = Terms { expires_at: None, ..outgoing.terms };
+            outgoing.message = Cow::Owned(manager.dead_letter(&outgoing.message, &why));
+            outgoing.terms = outgoing.terms.without_expiry();
             self.places.push((self.by_id[&overflow.dlq.id], Storage::Memory));
         }
         outgoing.places = start..self.places.len();

@@ -39,9 +39,7 @@ impl Found {
             Some(message) => {
                 Slot::new(message.clone(), Terms::of(message, &message.handling()), self.storage)
             }
-            None => {
-                Slot::unread(self.size, Terms { priority: self.priority, ..Terms::default() }, self.storage)
-            }
+            None => Slot::unread(self.size, Terms::plain(self.priority), self.storage),
         };
         slot.failures = self.failures;
         slot
@@ -126,7 +124,7 @@ impl QueueState {
     pub fn moved(&mut self, numbers: &[Position], effects: &mut Effects) {
         if !self.deleted {
             self.in_transactions -= numbers.len() as u64;
-            numbers.iter().for_each(|&number| drop(self.uncount(number, effects)));
+            numbers.iter().for_each(|&number| _ = self.uncount(number, effects));
         }
     }
 

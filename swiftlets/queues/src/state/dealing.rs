@@ -107,7 +107,7 @@ impl QueueState {
         let slot = self.pool.slot(number);
         slot.free = true;
         self.grown_since_shedding += cost(slot.size);
-        self.timers.note_expiry(slot.terms.expires_at);
+        self.timers.note_expiry(slot.terms.expires_at());
         self.views.values_mut().for_each(|view| view.offer(number, slot, self.read_ahead));
     }
 }

@@ -195,7 +195,7 @@ impl QueueState {
 
     /// A message's terms as far as they apply in this queue.
     pub fn terms_here(&self, terms: Terms) -> Terms {
-        if self.policy.in_transit { Terms::default() } else { terms }
+        if self.policy.in_transit { Terms::plain(0) } else { terms }
     }
 
     /// Where a new message is to be kept. `memory` is its cost with that of others not yet enqueued.
@@ -204,7 +204,7 @@ impl QueueState {
             return Storage::Durable;
         }
         let fits = self.pool.unstored_memory + memory < self.read_ahead
-            && self.terms_here(terms).deliver_at.is_none();
+            && self.terms_here(terms).deliver_at == Timestamp(0);
         if fits && (disk_full || !self.seats.is_empty()) { Storage::Memory } else { Storage::Spilled }
     }
 
@@ -237,7 +237,7 @@ impl QueueState {
             self.free_when_due(number, effects);
         } else {
             self.pool.page_out(terms.priority, number);
-            self.timers.note_expiry(terms.expires_at);
+            self.timers.note_expiry(terms.expires_at());
         }
         self.wake_browsers(effects);
     }

@@ -148,10 +148,9 @@ impl QueueState {
     }
 
     pub(super) fn free_when_due(&mut self, number: Position, effects: &Effects) {
-        match self.pool.slot(number).terms.deliver_at.filter(|due| *due > effects.now && self.mover.is_none())
-        {
-            Some(due) => self.delay(number, due),
-            None => self.free(number),
+        match self.pool.slot(number).terms.deliver_at {
+            due if due > effects.now && self.mover.is_none() => self.delay(number, due),
+            _ => self.free(number),
         }
     }
 

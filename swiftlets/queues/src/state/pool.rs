@@ -24,27 +24,42 @@ pub(crate) enum Storage {
     Durable,
 }
 
-/// What decides when, and to whom, a message is dealt.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What decides when, and to whom, a message is dealt. Its times are no `Option`s, which keeps a `Slot` small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Terms {
     pub priority: u8,
     pub group: Option<u16>,
-    pub deliver_at: Option<Timestamp>,
-    pub expires_at: Option<Timestamp>,
+    /// Zero if it is not scheduled.
+    pub deliver_at: Timestamp,
+    expires_at: Timestamp,
 }
+
+const NEVER: Timestamp = Timestamp(u64::MAX);
 
 impl Terms {
     pub fn of(message: &Message, handling: &Handling<'_>) -> Self {
         Self {
             priority: message.envelope.priority.min(PRIORITIES as u8 - 1),
             group: handling.group.map(|group| (xxhash_rust::xxh3::xxh3_64(group.as_bytes()) % GROUPS) as u16),
-            deliver_at: handling.deliver_at,
-            expires_at: message.envelope.expires_at,
+            deliver_at: handling.deliver_at.unwrap_or_default(),
+            expires_at: message.envelope.expires_at.unwrap_or(NEVER),
         }
     }
 
+    pub fn plain(priority: u8) -> Self {
+        Self { priority, group: None, deliver_at: Timestamp(0), expires_at: NEVER }
+    }
+
+    pub fn without_expiry(self) -> Self {
+        Self { expires_at: NEVER, ..self }
+    }
+
+    pub fn expires_at(&self) -> Option<Timestamp> {
+        (self.expires_at != NEVER).then_some(self.expires_at)
+    }
+
     pub fn is_expired(&self, now: Timestamp) -> bool {
-        self.expires_at.is_some_and(|expiry| expiry <= now)
+        self.expires_at <= now
     }
 }
 
@@ -93,6 +108,12 @@ impl Slot {
     }
 }
 
+pub(crate) struct Removed {
+    pub size: u64,
+    pub priority: u8,
+    pub storage: Storage,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Level {
     /// The highest number that a message of this priority has had.
@@ -139,11 +160,12 @@ impl Pool {
         self.slots.insert(number, slot);
     }
 
-    pub fn remove(&mut self, number: Position) -> Slot {
+    /// Returns no more than is needed, since moving a whole slot takes longer than all else here.
+    pub fn remove(&mut self, number: Position) -> Removed {
         let slot = self.slots.remove(number).expect("a claimed message has a slot");
         self.memory -= slot.memory();
         self.unstored_memory -= if slot.storage == Storage::Memory { slot.memory() } else { 0 };
-        slot
+        Removed { size: slot.size, priority: slot.terms.priority, storage: slot.storage }
     }
 
     /// Notes that the journal is told of a change to a message.
@@ -164,8 +186,8 @@ impl Pool {
 
     /// Leaves a stored message to the disk alone.
     pub fn evict(&mut self, number: Position) {
-        let slot = self.remove(number);
-        self.page_out(slot.terms.priority, number);
+        let priority = self.remove(number).priority;
+        self.page_out(priority, number);
     }
 
     /// Hands the message out, keeping it only if the disk could not give it back.

@@ -6,7 +6,7 @@ use apus_kernel::DropReason;
 use apus_kernel::services::{Change, Outcome, Placement, Position};
 use apus_message::Message;
 
-use super::pool::{Slot, Storage};
+use super::pool::{Removed, Slot, Storage};
 use super::seat::SeatId;
 use super::{Effects, QueueState};
 
@@ -162,20 +162,20 @@ impl QueueState {
 
     /// Stops counting a message, and has the journal forget it.
     fn remove(&mut self, number: Position, effects: &mut Effects) {
-        let slot = self.uncount(number, effects);
-        let Some(placement) = self.placement(slot.terms.priority, slot.storage) else { return };
+        let Some(placement) = self.uncount(number, effects) else { return };
         match effects.changes.last_mut() {
             Some(Change::Remove { from, numbers }) if *from == placement => numbers.push(number),
             _ => effects.changes.push(Change::Remove { from: placement, numbers: vec![number] }),
         }
     }
 
-    pub(super) fn uncount(&mut self, number: Position, effects: &mut Effects) -> Slot {
-        let slot = self.pool.remove(number);
-        self.pool.note_change(number, slot.terms.priority, slot.storage);
+    /// Says where the journal has it.
+    pub(super) fn uncount(&mut self, number: Position, effects: &mut Effects) -> Option<Placement> {
+        let Removed { size, priority, storage } = self.pool.remove(number);
+        self.pool.note_change(number, priority, storage);
         self.messages -= 1;
         self.dequeued += 1;
-        self.bytes -= slot.size;
+        self.bytes -= size;
         if self.messages == 0 {
             self.pool.levels.iter_mut().for_each(|level| level.paged = None);
         }
@@ -183,7 +183,7 @@ impl QueueState {
             gone.insert(number);
         }
         self.wake_senders(effects);
-        slot
+        self.placement(priority, storage)
     }
 
     pub fn has_doomed(&self) -> bool {

@@ -98,7 +98,7 @@ impl QueueState {
     /// A message that expires before its time is up is freed then, to be cleared out.
     fn timer(&mut self, number: Position, until: Timestamp) -> (Timestamp, Position) {
         self.pool.unload(number);
-        (self.pool.slot(number).terms.expires_at.map_or(until, |expiry| expiry.min(until)), number)
+        (self.pool.slot(number).terms.expires_at().map_or(until, |expiry| expiry.min(until)), number)
     }
 
     pub(super) fn delay(&mut self, number: Position, until: Timestamp) {
@@ -128,7 +128,7 @@ impl QueueState {
         for (due, number) in Vec::from_iter(stored.take(delayed.len() - limit / 4 * 3).copied()) {
             self.timers.delayed.remove(&(due, number));
             self.timers.rescan_at = Some(self.timers.rescan_at.map_or(due, |at| at.min(due)));
-            self.timers.note_expiry(self.pool.slot(number).terms.expires_at);
+            self.timers.note_expiry(self.pool.slot(number).terms.expires_at());
             self.pool.evict(number);
         }
     }
@@ -144,7 +144,7 @@ impl QueueState {
         let earlier = |time: Timestamp| Timestamp(time.0.saturating_sub(step));
         for waiting in [&mut timers.delayed, &mut timers.backing_off] {
             let moved = waiting.iter().map(|&(due, number)| {
-                let named = pool.get(number).and_then(|slot| slot.terms.deliver_at).unwrap_or_default();
+                let named = pool.get(number).map(|slot| slot.terms.deliver_at).unwrap_or_default();
                 (earlier(due).max(named.min(due)), number)
             });
             *waiting = moved.collect();
@@ -173,7 +173,7 @@ impl QueueState {
         for (number, slot) in self.pool.range(..).filter(|(_, slot)| slot.free) {
             match slot.terms.is_expired(now) {
                 true => expired.push(number),
-                false => self.timers.note_expiry(slot.terms.expires_at),
+                false => self.timers.note_expiry(slot.terms.expires_at()),
             }
         }
         expired.into_iter().for_each(|number| self.expire(number, effects));

@@ -85,6 +85,7 @@ impl Sending {
         let mut batch = Batch { predecessor, attempt: self.attempt, ..Batch::default() };
         // In the middle of a message, an empty piece shows whether the last ones have arrived.
         let mut room = if self.can_send() { BATCH_BYTES.min(self.window as usize) } else { 0 };
+        batch.pieces.reserve(self.unsent.len().min(room / cost(0) as usize));
         while self.can_send() || self.offset > 0 {
             let Delivery { number, message } = &self.unsent[0];
             let (mark, rest) = (epochs.mark(*number), message.sections.len() - self.offset);

@@ -186,9 +186,11 @@ impl Owner {
                 }
                 self.go_on(link);
             }
-            Event::Outcome { token, receipt, .. } => {
-                assert!(self.tokens.remove(&token), "message {token} has ended twice");
-                receipt.into_iter().for_each(|receipt| self.engine.settle(receipt, Outcome::Accepted));
+            Event::Outcome { deliveries, .. } => {
+                for (token, receipt) in deliveries {
+                    assert!(self.tokens.remove(&token), "message {token} has ended twice");
+                    receipt.into_iter().for_each(|receipt| self.engine.settle(receipt, Outcome::Accepted));
+                }
             }
             Event::Detach { link, closed, .. } => {
                 self.abandon(|other| other == link);

@@ -41,8 +41,8 @@ impl Side {
                     let payload = payload.map(|payload| Cow::Owned(payload.into_owned()));
                     self.events.push(Event::Message { link, receipt, transaction, payload });
                 }
-                Event::Outcome { link, token, outcome, receipt, transaction } => {
-                    self.events.push(Event::Outcome { link, token, outcome, receipt, transaction });
+                Event::Outcome { link, deliveries, outcome, transaction } => {
+                    self.events.push(Event::Outcome { link, deliveries, outcome, transaction });
                 }
                 Event::Detach { link, closed, error } => {
                     self.events.push(Event::Detach { link, closed, error })
@@ -76,10 +76,12 @@ impl Side {
 
     fn outcomes(&mut self) -> Vec<(u64, Option<Outcome>)> {
         let outcome = |event| match event {
-            Event::Outcome { token, outcome, .. } => (token, outcome),
+            Event::Outcome { deliveries, outcome, .. } => {
+                deliveries.into_iter().map(move |(token, _)| (token, outcome.clone()))
+            }
             other => panic!("expected an outcome, but got {other:?}"),
         };
-        self.events.drain(..).map(outcome).collect()
+        self.events.drain(..).flat_map(outcome).collect()
     }
 
     /// The error with which the connection or a link has just ended.

@@ -136,11 +136,11 @@ fn a_receiver_that_settles_second_leaves_the_settling_to_the_sender() {
     let receipt = pair.server.messages()[0].0.unwrap();
     pair.server.engine.settle(receipt, Outcome::Released);
     pair.run();
-    let [Event::Outcome { token: 5, outcome: Some(Outcome::Released), receipt: Some(_), .. }] =
-        pair.client.events[..]
+    let [Event::Outcome { deliveries, outcome: Some(Outcome::Released), .. }] = &pair.client.events[..]
     else {
         panic!("{:?}", pair.client.events)
     };
+    assert!(matches!(deliveries[..], [(5, Some(_))]), "{deliveries:?}");
 }
 
 #[test]

@@ -174,8 +174,8 @@ impl Producer for Sending {
 
     async fn listen(&mut self) -> Outcome {
         let count = |_: &mut Connection, event: Event<'_>| match event {
-            Event::Outcome { outcome: Some(Accepted), .. } => {
-                self.confirmed += 1;
+            Event::Outcome { outcome: Some(Accepted), deliveries, .. } => {
+                self.confirmed += deliveries.len() as u64;
                 Ok(())
             }
             other => only_flow(other),

@@ -23,12 +23,19 @@ impl Links {
             Heard::Message { link, receipt, payload, .. } => {
                 self.on_message(engine, link, receipt, receiver::convert(payload));
             }
-            Heard::Outcome { link, token, outcome, receipt, .. } => {
-                receipt.zip(outcome.clone()).into_iter().for_each(|(receipt, it)| engine.settle(receipt, it));
+            Heard::Outcome { link, deliveries, outcome, .. } => {
                 let is_exchange =
                     (self.dialect.profile, self.dialect.kind) == (Profile::Rabbitmq, Kind::Topic);
-                if let Some(Role::Producer(producer)) = self.links.get_mut(&link).map(|link| &mut link.role) {
-                    self.events.extend(producer.on_outcome(token, outcome, is_exchange));
+                for (token, receipt) in deliveries {
+                    receipt
+                        .zip(outcome.clone())
+                        .into_iter()
+                        .for_each(|(receipt, it)| engine.settle(receipt, it));
+                    if let Some(Role::Producer(producer)) =
+                        self.links.get_mut(&link).map(|link| &mut link.role)
+                    {
+                        self.events.extend(producer.on_outcome(token, outcome.clone(), is_exchange));
+                    }
                 }
             }
             Heard::Detach { link, error, .. } => self.on_ended(engine, self.owner(link), error),

@@ -1,0 +1,205 @@
+//! The group that a round is about to write: its record, and what it will do to the index.
+//!
+//! An enqueue is encoded here, in one pass. prost measures a value again for each level that it is nested in, and
+//! a message's entry lies four deep.
+
+use std::sync::Arc;
+
+use prost::Message;
+use prost::encoding::{WireType, string, uint64};
+
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::index::Index;
+use crate::records::{Entry, Operation, OperationKind};
+
+/// Room for a typical message's operation.
+const OPERATION_BYTES: usize = 64;
+
+enum Step {
+    /// With the end of its part of `Draft::shelves`.
+    Enqueue(Arc<Entry>, usize),
+    Other(Box<OperationKind>),
+}
+
+pub(crate) struct Draft {
+    position: u64,
+    /// The fields of `Group`.
+    fields: Vec<u8>,
+    steps: Vec<Step>,
+    shelves: Vec<u64>,
+}
+
+impl Draft {
+    pub fn new(position: u64, operations: usize) -> Self {
+        let mut fields = Vec::with_capacity(OPERATION_BYTES * (1 + operations));
+        uint64::encode(1, &position, &mut fields);
+        Self {
+            position,
+            fields,
+            steps: Vec::with_capacity(operations),
+            shelves: Vec::with_capacity(operations),
+        }
+    }
+
+    #[inline]
+    pub fn enqueue(&mut self, entry: Entry, shelves: impl Iterator<Item = u64>) {
+        let start = self.shelves.len();
+        self.shelves.extend(shelves);
+        nest(2, &mut self.fields, |out| {
+            nest(1, out, |out| {
+                nest(1, out, |out| encode_entry(&entry, out));
+                nest(2, out, |out| self.shelves[start..].iter().for_each(|&shelf| varint(shelf, out)));
+            });
+        });
+        self.steps.push(Step::Enqueue(Arc::new(entry), self.shelves.len()));
+    }
+
+    pub fn add(&mut self, kind: OperationKind) {
+        let operation = Operation { kind: Some(kind) };
+        nest(2, &mut self.fields, |out| operation.encode_raw(out));
+        self.steps.extend(operation.kind.map(|kind| Step::Other(kind.into())));
+    }
+
+    pub fn last_entry(&self) -> Option<&Entry> {
+        self.steps.iter().rev().find_map(|step| match step {
+            Step::Enqueue(entry, _) => Some(&**entry),
+            Step::Other(_) => None,
+        })
+    }
+
+    /// The bytes of `Record::Group`.
+    pub fn to_record(&self) -> Vec<u8> {
+        let mut record = Vec::new();
+        prost::encoding::bytes::encode(1, &self.fields, &mut record);
+        record
+    }
+
+    pub fn apply(self, index: &mut Index, disk: &dyn Disk) -> Result<()> {
+        let mut start = 0;
+        for step in self.steps {
+            match step {
+                Step::Enqueue(entry, end) => {
+                    index.enqueue(entry, &self.shelves[std::mem::replace(&mut start, end)..end], disk)?
+                }
+                Step::Other(kind) => index.perform(*kind, disk)?,
+            }
+        }
+        index.position = self.position;
+        Ok(())
+    }
+}
+
+#[inline]
+fn encode_entry(entry: &Entry, out: &mut Vec<u8>) {
+    // Without `..`, so that a new field cannot be forgotten.
+    let &Entry {
+        number,
+        ref body,
+        persistent,
+        priority,
+        expires_at,
+        delivery_count,
+        ref topic,
+        failures,
+        bridged,
+        enqueued_at,
+    } = entry;
+    unless_zero(1, number, out);
+    for extent in body {
+        nest(2, out, |out| {
+            unless_zero(1, extent.segment, out);
+            unless_zero(2, extent.offset.into(), out);
+            unless_zero(3, extent.length.into(), out);
+            if extent.crc != 0 {
+                let [a, b, c, d] = extent.crc.to_le_bytes();
+                out.extend_from_slice(&[key(4, WireType::ThirtyTwoBit), a, b, c, d]);
+            }
+        });
+    }
+    unless_zero(3, persistent.into(), out);
+    unless_zero(4, priority.into(), out);
+    expires_at.iter().for_each(|expiry| uint64::encode(5, expiry, out));
+    unless_zero(6, delivery_count.into(), out);
+    topic.iter().for_each(|topic| string::encode(7, topic, out));
+    unless_zero(8, failures.into(), out);
+    unless_zero(9, bridged.into(), out);
+    unless_zero(10, enqueued_at, out);
+}
+
+/// For tags below 16.
+fn key(tag: u8, wire_type: WireType) -> u8 {
+    tag << 3 | wire_type as u8
+}
+
+#[inline(always)]
+fn unless_zero(tag: u8, value: u64, out: &mut Vec<u8>) {
+    if value != 0 {
+        out.push(key(tag, WireType::Varint));
+        varint(value, out);
+    }
+}
+
+/// Grows `out` once, where prost does for each byte.
+#[inline(always)]
+fn varint(value: u64, out: &mut Vec<u8>) {
+    let last = (value | 1).ilog2() / 7;
+    out.extend((0..last + 1).map(|place| (value >> (7 * place)) as u8 & 0x7f | u8::from(place < last) << 7));
+}
+
+#[inline(always)]
+fn nest(tag: u8, out: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>)) {
+    out.extend_from_slice(&[key(tag, WireType::LengthDelimited), 0]);
+    let start = out.len();
+    content(out);
+    match out.len() - start {
+        length @ ..0x80 => out[start - 1] = length as u8,
+        length => {
+            let mut bytes = Vec::new();
+            varint(length as u64, &mut bytes);
+            out.splice(start - 1..start, bytes);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::records::{Enqueue, Extent, Group, Record, Remove};
+
+    #[test]
+    fn it_writes_what_prost_does_for_every_field_and_length() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut number = || random.u64(..).checked_shr(random.u32(..70)).unwrap_or(0);
+        for count in 1..400 {
+            let mut extent = || Extent {
+                segment: number(),
+                offset: number() as u32,
+                length: number() as u32,
+                crc: number() as u32,
+            };
+            let entry = Entry {
+                body: (0..count / 40).map(|_| extent()).collect(),
+                number: number(),
+                persistent: number() % 2 == 0,
+                priority: number() as u32,
+                expires_at: (count % 3 == 0).then(&mut number),
+                delivery_count: number() as u32,
+                topic: (count % 2 == 0).then(|| "é".repeat(count / 4)),
+                failures: number() as u32,
+                bridged: number() % 2 == 0,
+                enqueued_at: number(),
+            };
+            let shelves: Vec<_> = (0..count).map(|_| number()).collect();
+            let remove = OperationKind::Remove(Remove { shelf: 41, numbers: vec![3; count] });
+            let mut draft = Draft::new(10, 2);
+            draft.enqueue(entry.clone(), shelves.iter().copied());
+            draft.add(remove.clone());
+
+            let kinds = [OperationKind::Enqueue(Enqueue { entry, shelves }), remove];
+            let operations = kinds.map(|kind| Operation { kind: Some(kind) }).into();
+            let record = Record::Group(Group { position: 10, operations });
+            assert_eq!(draft.to_record(), record.to_bytes(), "with {count}");
+        }
+    }
+}
