@@ -62,7 +62,7 @@ def slow_syncs(options):
             "plain Apus": through(router(network, "hq")).timed(),
             "Apus": through(slowed).timed(),
             f"plain {relay.name}": relay.timed(),
-            relay.name: relay.timed(command_prefix=machine.command_prefix),
+            relay.name: relay.timed(environment=machine.environment),
         }
         yield "slow syncs", alternate(options, runs)
 

@@ -21,9 +21,8 @@ class Machine:
         source = Path(__file__).with_suffix(".c")
         subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
         self._switches.write_bytes(bytes(8 * len(SWITCHES)))
-        self.command_prefix = ["env", f"LD_PRELOAD={library}", f"APUS_TEST_SWITCHES={self._switches}"]
-        spawn = router._spawn
-        router._spawn = lambda label, command: spawn(label, [*self.command_prefix, *command])
+        self.environment = {"LD_PRELOAD": library, "APUS_TEST_SWITCHES": self._switches}
+        router.environment |= self.environment
 
     def set(self, **switches):
         with self._switches.open("r+b", buffering=0) as file:
