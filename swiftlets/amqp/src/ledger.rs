@@ -9,7 +9,7 @@ use apus_kernel::services::{Position, Store, StoreError};
 
 pub struct Ledger {
     context: apus_kernel::Context,
-    owed: VecDeque<(Position, Receipt, Outcome)>,
+    owed: VecDeque<(Position, Vec<Receipt>, Outcome)>,
     /// The latest commit that this connection has caused.
     latest: Position,
     /// Links that must be closed, each with the first reason.
@@ -35,17 +35,19 @@ impl Ledger {
         outcome: &Outcome,
     ) {
         self.note(position);
+        let mut all = Vec::with_capacity(receipts.size_hint().1.unwrap_or(0));
+        all.extend(receipts);
         if position == Position::default() {
-            receipts.for_each(|receipt| engine.settle(receipt, outcome.clone()));
-        } else {
-            self.owed.extend(receipts.map(|receipt| (position, receipt, outcome.clone())));
+            engine.settle_all(&all, outcome);
+        } else if !all.is_empty() {
+            self.owed.push_back((position, all, outcome.clone()));
         }
     }
 
     /// Like `confirm`, but never ahead of an answer that is already owed.
     pub fn owe(&mut self, position: Position, receipt: Receipt, outcome: Outcome) {
         self.note(position);
-        self.owed.push_back((position, receipt, outcome));
+        self.owed.push_back((position, vec![receipt], outcome));
     }
 
     pub fn count_refused(&self) {
@@ -77,8 +79,8 @@ impl Ledger {
         while let Some(&(position, ..)) = self.owed.front() {
             ready!(store.poll_durable(cx, position))?;
             let durable = store.durable().max(position);
-            while let Some((_, receipt, outcome)) = self.owed.pop_front_if(|owed| owed.0 <= durable) {
-                engine.settle(receipt, outcome);
+            while let Some((_, receipts, outcome)) = self.owed.pop_front_if(|owed| owed.0 <= durable) {
+                engine.settle_all(&receipts, &outcome);
             }
         }
         Poll::Ready(Ok(()))

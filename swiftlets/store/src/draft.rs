@@ -5,20 +5,22 @@
 
 use std::sync::Arc;
 
+use apus_message::Envelope;
 use prost::Message;
-use prost::encoding::{WireType, string, uint64};
+use prost::encoding::{WireType, uint64};
 
 use crate::disk::Disk;
 use crate::error::Result;
 use crate::index::Index;
-use crate::records::{Entry, Operation, OperationKind};
+use crate::records::{Operation, OperationKind};
+use crate::resident::Resident;
 
 /// Room for a typical message's operation.
 const OPERATION_BYTES: usize = 64;
 
 enum Step {
     /// With the end of its part of `Draft::shelves`.
-    Enqueue(Arc<Entry>, usize),
+    Enqueue(Arc<Resident>, usize),
     Other(Box<OperationKind>),
 }
 
@@ -43,7 +45,7 @@ impl Draft {
     }
 
     #[inline]
-    pub fn enqueue(&mut self, entry: Entry, shelves: impl Iterator<Item = u64>) {
+    pub fn enqueue(&mut self, entry: Resident, shelves: impl Iterator<Item = u64>) {
         let start = self.shelves.len();
         self.shelves.extend(shelves);
         nest(2, &mut self.fields, |out| {
@@ -61,7 +63,7 @@ impl Draft {
         self.steps.extend(operation.kind.map(|kind| Step::Other(kind.into())));
     }
 
-    pub fn last_entry(&self) -> Option<&Entry> {
+    pub fn last_entry(&self) -> Option<&Resident> {
         self.steps.iter().rev().find_map(|step| match step {
             Step::Enqueue(entry, _) => Some(&**entry),
             Step::Other(_) => None,
@@ -91,20 +93,10 @@ impl Draft {
 }
 
 #[inline]
-fn encode_entry(entry: &Entry, out: &mut Vec<u8>) {
+fn encode_entry(entry: &Resident, out: &mut Vec<u8>) {
     // Without `..`, so that a new field cannot be forgotten.
-    let &Entry {
-        number,
-        ref body,
-        persistent,
-        priority,
-        expires_at,
-        delivery_count,
-        ref topic,
-        failures,
-        bridged,
-        enqueued_at,
-    } = entry;
+    let &Resident { number, ref body, ref envelope, failures, enqueued_at } = entry;
+    let &Envelope { persistent, priority, expires_at, delivery_count, ref topic, bridged } = envelope;
     unless_zero(1, number, out);
     for extent in body {
         nest(2, out, |out| {
@@ -119,9 +111,9 @@ fn encode_entry(entry: &Entry, out: &mut Vec<u8>) {
     }
     unless_zero(3, persistent.into(), out);
     unless_zero(4, priority.into(), out);
-    expires_at.iter().for_each(|expiry| uint64::encode(5, expiry, out));
+    expires_at.iter().for_each(|expiry| uint64::encode(5, &expiry.0, out));
     unless_zero(6, delivery_count.into(), out);
-    topic.iter().for_each(|topic| string::encode(7, topic, out));
+    topic.iter().for_each(|topic| nest(7, out, |out| out.extend_from_slice(topic.as_bytes())));
     unless_zero(8, failures.into(), out);
     unless_zero(9, bridged.into(), out);
     unless_zero(10, enqueued_at, out);
@@ -165,7 +157,7 @@ fn nest(tag: u8, out: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>)) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::records::{Enqueue, Extent, Group, Record, Remove};
+    use crate::records::{Enqueue, Entry, Extent, Group, Record, Remove};
 
     #[test]
     fn it_writes_what_prost_does_for_every_field_and_length() {
@@ -182,7 +174,7 @@ mod tests {
                 body: (0..count / 40).map(|_| extent()).collect(),
                 number: number(),
                 persistent: number() % 2 == 0,
-                priority: number() as u32,
+                priority: number() as u32 % 256,
                 expires_at: (count % 3 == 0).then(&mut number),
                 delivery_count: number() as u32,
                 topic: (count % 2 == 0).then(|| "é".repeat(count / 4)),
@@ -190,10 +182,11 @@ mod tests {
                 bridged: number() % 2 == 0,
                 enqueued_at: number(),
             };
+            assert_eq!(Entry::from(&Resident::from(entry.clone())), entry);
             let shelves: Vec<_> = (0..count).map(|_| number()).collect();
             let remove = OperationKind::Remove(Remove { shelf: 41, numbers: vec![3; count] });
             let mut draft = Draft::new(10, 2);
-            draft.enqueue(entry.clone(), shelves.iter().copied());
+            draft.enqueue(entry.clone().into(), shelves.iter().copied());
             draft.add(remove.clone());
 
             let kinds = [OperationKind::Enqueue(Enqueue { entry, shelves }), remove];

@@ -9,9 +9,8 @@ use bytes::Bytes;
 use crate::disk::Disk;
 use crate::error::Result;
 use crate::log::Log;
-use crate::records::{
-    Checkpoint, Enqueue, Entry, Group, Keyed, OperationKind, Remove, placement, shelves_of,
-};
+use crate::records::{Checkpoint, Enqueue, Group, Keyed, OperationKind, Remove, placement, shelves_of};
+use crate::resident::Resident;
 use crate::shelf::{Page, Shelf};
 
 pub(crate) struct Index {
@@ -62,7 +61,7 @@ impl Index {
     pub fn perform(&mut self, operation: OperationKind, disk: &dyn Disk) -> Result<()> {
         match operation {
             OperationKind::Enqueue(Enqueue { entry, shelves }) => {
-                self.enqueue(entry.into(), &shelves, disk)?
+                self.enqueue(Arc::new(entry.into()), &shelves, disk)?
             }
             OperationKind::Remove(Remove { shelf, numbers }) => {
                 let Some(shelf) = self.shelves.get_mut(&shelf) else { return Ok(()) };
@@ -71,7 +70,7 @@ impl Index {
             OperationKind::SetDeliveryCount(set) => {
                 let Some(shelf) = self.shelves.get_mut(&set.shelf) else { return Ok(()) };
                 if let Some(entry) = shelf.get_mut(set.number, disk, &mut self.resident)? {
-                    (entry.delivery_count, entry.failures) = (set.count, set.failures);
+                    (entry.envelope.delivery_count, entry.failures) = (set.count, set.failures);
                 }
             }
             OperationKind::Clear(queue) => {
@@ -87,7 +86,7 @@ impl Index {
         Ok(())
     }
 
-    pub fn enqueue(&mut self, entry: Arc<Entry>, shelves: &[u64], disk: &dyn Disk) -> Result<()> {
+    pub fn enqueue(&mut self, entry: Arc<Resident>, shelves: &[u64], disk: &dyn Disk) -> Result<()> {
         for (&shelf, entry) in shelves.iter().zip(std::iter::repeat_n(entry, shelves.len())) {
             self.shelves.entry(shelf).or_default().push(
                 entry,

@@ -24,6 +24,7 @@ mod plausible;
 mod reader;
 mod records;
 mod recovery;
+mod resident;
 mod scan;
 mod segments;
 mod settings;

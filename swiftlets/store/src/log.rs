@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::frame::{HEADER_BYTES, Header, Location};
 use crate::identity::Salt;
 use crate::records::{Extent, Record, Spilled};
+use crate::resident::Extents;
 use crate::segments::Segments;
 use crate::settings::Geometry;
 use crate::syncs::{PendingSync, Syncs};
@@ -76,9 +77,9 @@ impl Log {
     }
 
     /// The extents can be read once the log is flushed.
-    pub fn append_blob(&mut self, blob: &[u8]) -> Result<Vec<Extent>> {
+    pub fn append_blob(&mut self, blob: &[u8]) -> Result<Extents> {
         let pieces = blob.chunks(self.geometry.extent_bytes);
-        let mut extents = Vec::with_capacity(pieces.len());
+        let mut extents = Extents::with_capacity(pieces.len());
         for piece in pieces {
             let mut extent = self.append_extent(piece, 0)?;
             let (start, mut crc) = (self.frame.len() - piece.len(), Hasher::new());
@@ -113,7 +114,7 @@ impl Log {
 
     pub fn append_encoded(&mut self, mut record: Vec<u8>) -> Result<()> {
         while record.len() > self.geometry.extent_bytes {
-            let spilled = Spilled { record: self.append_blob(&record)? };
+            let spilled = Spilled { record: self.append_blob(&record)?.into_vec() };
             record = Record::Spilled(spilled).to_bytes();
         }
         self.make_room(record.len())?;

@@ -45,21 +45,6 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub fn new(number: u64, envelope: &Envelope, body: Vec<Extent>, at: Timestamp) -> Self {
-        Self {
-            number,
-            body,
-            persistent: envelope.persistent,
-            priority: envelope.priority.into(),
-            expires_at: envelope.expires_at.map(|expiry| expiry.0),
-            delivery_count: envelope.delivery_count,
-            topic: envelope.topic.as_deref().map(Into::into),
-            failures: 0,
-            bridged: envelope.bridged,
-            enqueued_at: at.0,
-        }
-    }
-
     pub fn envelope(&self) -> Envelope {
         Envelope {
             persistent: self.persistent,

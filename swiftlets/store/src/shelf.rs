@@ -11,11 +11,12 @@ use crate::disk::Disk;
 use crate::error::Result;
 use crate::log::Log;
 use crate::records::{Entry, Extent, PageEntries, SavedPage, Usage};
+use crate::resident::Resident;
 
 /// Never empty.
 pub(crate) enum Page {
     /// Only the shelves that hold a message share its entry, so the last of them knows that it is.
-    Changed(VecDeque<Arc<Entry>>),
+    Changed(VecDeque<Arc<Resident>>),
     Saved(Box<SavedPage>),
 }
 
@@ -25,13 +26,13 @@ pub(crate) enum PageCopy {
     Saved(SavedPage),
 }
 
-fn unshared(entries: &VecDeque<Arc<Entry>>) -> Vec<Entry> {
-    entries.iter().map(|entry| Entry::clone(entry)).collect()
+fn unshared(entries: &VecDeque<Arc<Resident>>) -> Vec<Entry> {
+    entries.iter().map(|entry| Entry::from(&**entry)).collect()
 }
 
 impl Page {
     pub fn of(entries: Vec<Entry>) -> Self {
-        Page::Changed(entries.into_iter().map(Arc::new).collect())
+        Page::Changed(entries.into_iter().map(|entry| Arc::new(entry.into())).collect())
     }
 
     pub fn copy(&self) -> PageCopy {
@@ -72,7 +73,9 @@ impl Page {
 
     pub fn earliest_expiry(&self) -> Option<u64> {
         match self {
-            Page::Changed(entries) => entries.iter().filter_map(|entry| entry.expires_at).min(),
+            Page::Changed(entries) => {
+                entries.iter().filter_map(|entry| Some(entry.envelope.expires_at?.0)).min()
+            }
             Page::Saved(saved) => saved.earliest_expiry,
         }
     }
@@ -86,7 +89,7 @@ impl Page {
     }
 
     /// The entries, to be changed. `resident` grows by as many as had to be read.
-    pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Arc<Entry>>> {
+    pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Arc<Resident>>> {
         if let Page::Saved(saved) = self {
             let entries = BlobReader::new(disk).page(saved)?;
             *resident += entries.len();
@@ -106,7 +109,7 @@ impl Page {
             Page::Changed(entries) => PageEntries { entries: unshared(entries) },
         };
         let (bodies, enqueued_at) = (self.usage(), self.enqueued_at());
-        let entries = log.append_blob(&page.encode_to_vec())?;
+        let entries = log.append_blob(&page.encode_to_vec())?.into_vec();
         let saved = SavedPage { shelf, first, last, messages, entries, bodies, earliest_expiry, enqueued_at };
         *self = Page::Saved(Box::new(saved.clone()));
         Ok(saved)
@@ -120,7 +123,7 @@ pub(crate) struct Shelf(pub BTreeMap<u64, Page>);
 impl Shelf {
     pub fn push(
         &mut self,
-        entry: Arc<Entry>,
+        entry: Arc<Resident>,
         page_entries: usize,
         disk: &dyn Disk,
         resident: &mut usize,
@@ -147,7 +150,7 @@ impl Shelf {
         number: u64,
         disk: &dyn Disk,
         resident: &mut usize,
-    ) -> Result<Option<&mut Entry>> {
+    ) -> Result<Option<&mut Resident>> {
         let Some((_, page)) = self.0.range_mut(..=number).next_back() else { return Ok(None) };
         let entries = page.open(disk, resident)?;
         Ok(index_of(entries, number).map(|index| Arc::make_mut(&mut entries[index])))
@@ -190,7 +193,7 @@ fn usage_of<'a>(extents: impl Iterator<Item = &'a Extent>) -> Vec<Usage> {
     bytes.into_iter().map(|(segment, bytes)| Usage { segment, bytes }).collect()
 }
 
-fn index_of(entries: &VecDeque<Arc<Entry>>, number: u64) -> Option<usize> {
+fn index_of(entries: &VecDeque<Arc<Resident>>, number: u64) -> Option<usize> {
     if entries.front()?.number == number {
         return Some(0);
     }

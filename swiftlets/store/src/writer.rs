@@ -18,7 +18,8 @@ use crate::inbox::Hand;
 use crate::journal::Journal;
 use crate::log::Log;
 use crate::plausible::MAX_NUMBER;
-use crate::records::{Entry, Keyed, OperationKind, Remove, SetDeliveryCount, shelf_id};
+use crate::records::{Keyed, OperationKind, Remove, SetDeliveryCount, shelf_id};
+use crate::resident::Resident;
 use crate::staging::{Staged, Staging};
 use crate::syncs::PendingSync;
 
@@ -196,10 +197,11 @@ impl Writer {
                 let original = is_copy.then(|| draft.last_entry()).flatten();
                 let body = match (original, staged.filter(|staged| is_this_body(&staged.body))) {
                     (Some(original), _) => original.body.clone(),
-                    (_, Some(staged)) => staged.finish(&mut self.log)?,
+                    (_, Some(staged)) => staged.finish(&mut self.log)?.into(),
                     (_, None) => self.log.append_blob(&message.sections)?,
                 };
-                let entry = Entry::new(number, &message.envelope, body, *at);
+                let envelope = message.envelope.clone();
+                let entry = Resident { number, body, envelope, failures: 0, enqueued_at: at.0 };
                 draft.enqueue(entry, placements.iter().copied().map(shelf_id));
                 return Ok(());
             }

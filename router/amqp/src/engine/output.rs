@@ -62,7 +62,9 @@ impl Output {
         self.start += bytes;
         self.written += bytes as u64;
         if self.len() == 0 && self.buffer.capacity() > KEPT_BYTES {
-            (self.next_capacity, self.buffer, self.start) = (self.start.next_power_of_two(), Vec::new(), 0);
+            // Generous, since growing would move all that is there.
+            self.next_capacity = self.buffer.capacity().min(8 * self.start).next_power_of_two();
+            (self.buffer, self.start) = (Vec::new(), 0);
         }
         // Moving the rest only once it is the smaller part keeps the cost per byte constant.
         if self.start >= self.len() {

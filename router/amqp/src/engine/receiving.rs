@@ -42,12 +42,25 @@ impl Incoming {
 impl Connection {
     /// States the outcome of a delivery. Neighbours with the same outcome share one frame.
     pub fn settle(&mut self, receipt: Receipt, outcome: Outcome) {
-        self.dispose(receipt, State { outcome: Some(outcome), transaction: None });
+        self.dispose(receipt, receipt, State { outcome: Some(outcome), transaction: None });
+    }
+
+    pub fn settle_all(&mut self, receipts: &[Receipt], outcome: &Outcome) {
+        let follows = |one: &Receipt, next: &Receipt| {
+            one.delivery_id.checked_add(1).is_some_and(|delivery_id| *next == Receipt { delivery_id, ..*one })
+        };
+        for run in receipts.chunk_by(follows) {
+            self.dispose(
+                run[0],
+                run[run.len() - 1],
+                State { outcome: Some(outcome.clone()), transaction: None },
+            );
+        }
     }
 
     /// States the outcome that a delivery has if the transaction commits.
     pub fn settle_in(&mut self, transaction: TransactionId, receipt: Receipt, outcome: Outcome) {
-        self.dispose(receipt, State { outcome: Some(outcome), transaction: Some(transaction) });
+        self.dispose(receipt, receipt, State { outcome: Some(outcome), transaction: Some(transaction) });
     }
 
     /// What the messages hold whose last frame has not arrived.
@@ -66,10 +79,10 @@ impl Connection {
         unfinished.any(|incoming| incoming.transaction == Some(transaction))
     }
 
-    fn dispose(&mut self, receipt: Receipt, state: State) {
-        if let Some(link) = self.links.get(&receipt.link).filter(|_| !self.close_sent) {
-            let Receipt { delivery_id: id, role, settles: settled, .. } = receipt;
-            let disposition = Disposition { role, first: id, last: id, settled, state };
+    fn dispose(&mut self, first: Receipt, last: Receipt, state: State) {
+        if let Some(link) = self.links.get(&first.link).filter(|_| !self.close_sent) {
+            let Receipt { delivery_id: first, role, settles: settled, .. } = first;
+            let disposition = Disposition { role, first, last: last.delivery_id, settled, state };
             self.output.disposition(link.session.0, disposition);
         }
     }

@@ -261,7 +261,8 @@ impl<'a> Plan<'a> {
             self.originals().filter(|outgoing| outgoing.is_duplicate).count() as u64,
         );
         // Filling one queue after the other is kinder to the processor's cache than going round them.
-        let mut arrivals = vec![Vec::new(); parties.len()];
+        let room = |party: &Party<'_>| Vec::with_capacity(party.growth.messages.try_into().unwrap_or(0));
+        let mut arrivals: Vec<_> = parties.iter().map(room).collect();
         for (number, outgoing) in
             (first..).zip(self.outgoing.iter().filter(|outgoing| !outgoing.is_duplicate))
         {

@@ -6,7 +6,6 @@ use apus_amqp::Outcome::{Accepted, Rejected};
 use apus_amqp::{
     Attach, Connection, Credentials, Event, Limits, LinkId, Open, SenderSettleMode, Terminus, codec,
 };
-use apus_message::{Content, Envelope, Timestamp};
 use bytes::Bytes;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -17,7 +16,8 @@ use super::stamp::{self, Stamp};
 use crate::commands::Outcome;
 
 const INPUT_BYTES: usize = 256 << 10;
-/// The descriptor of a data section.
+/// The descriptors of two sections.
+const HEADER: u64 = 0x70;
 const DATA: u64 = 0x75;
 const DURABLE_WITH_UNSETTLED_STATE: u32 = 2;
 
@@ -72,9 +72,8 @@ impl Protocol for Broker<'_> {
         let name = format!("apus-bench-{}-producer-{number}", std::process::id());
         let (wire, link) = self.attach(self.endpoint, Attach::sender(&name, Terminus::at(address))).await?;
         // The stamp ends the head, so that all messages share the rest of the body.
-        let (mut head, envelope) =
-            (Vec::new(), Envelope { persistent: !non_persistent, ..Envelope::persistent() });
-        Content::default().into_message(envelope).write_header(Timestamp(0), &mut head);
+        let mut head = Vec::new();
+        codec::list(codec::described(&mut head, HEADER)).field(!non_persistent).finish();
         codec::Encode::encode(&stamp::noise(*size)?[..], codec::described(&mut head, DATA));
         let rest = head.split_off(head.len() - size + stamp::BYTES).into();
         Ok(Sending { wire, link, head, rest, confirmed: 0 })

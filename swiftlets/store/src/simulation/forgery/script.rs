@@ -120,11 +120,11 @@ fn append(write: Write, log: &mut Log, blobs: &mut Vec<Vec<Extent>>) -> Result<(
         }
         Write::Body(bytes) => {
             let body = vec![blobs.len() as u8; bytes.min(GEOMETRY.segment_bytes) as usize];
-            log.append_blob(&body).map(|extents| blobs.push(extents))
+            log.append_blob(&body).map(|extents| blobs.push(extents.into_vec()))
         }
         Write::Page(mut page) => {
             page.entries.iter_mut().for_each(|entry| resolve(&mut entry.body));
-            log.append_blob(&page.encode_to_vec()).map(|extents| blobs.push(extents))
+            log.append_blob(&page.encode_to_vec()).map(|extents| blobs.push(extents.into_vec()))
         }
         Write::Sync(true) => log.seal(),
         Write::Sync(false) => log.sync(),
