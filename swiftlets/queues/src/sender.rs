@@ -168,11 +168,12 @@ impl QueueSender {
             plan.disk_full = disk_full;
             plan.expect(length);
             let mut staged = self.staged.clone();
-            batch.range(..length).for_each(|message| plan.add(&route, message, staged.take()));
+            let sizes: Vec<_> = batch.range(..length).map(Message::size).collect();
+            batch.range_mut(..length).for_each(|message| plan.add(&route, message, staged.take()));
             let waker = (self.when_full == WhenFull::Wait).then_some(cx.waker());
             match plan.commit(&self.manager, Extent::Prefix(waker), &mut [], companion) {
                 Ok(accepted) => {
-                    let bytes: u64 = batch.range(..accepted.count).map(Message::size).sum();
+                    let bytes: u64 = sizes[..accepted.count].iter().sum();
                     batch.drain(..accepted.count);
                     self.share.bytes += if self.persistent { bytes } else { 0 };
                     return Poll::Ready(Ok(accepted));

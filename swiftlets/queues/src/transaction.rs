@@ -190,9 +190,9 @@ impl Transaction for LocalTransaction {
             };
             let routes: Vec<_> = self.sends.iter().map(route_of).collect::<Result<_, _>>()?;
             let mut plan = Plan::new(Origin::Local, self.errand);
-            for (send, route) in self.sends.iter().zip(&routes) {
+            for (send, route) in self.sends.iter_mut().zip(&routes) {
                 route.check_copies(&send.message)?;
-                plan.add(route, &send.message, send.staged.clone());
+                plan.add(route, &mut send.message, send.staged.clone());
             }
             let mut add_records = |_, commit: &mut Commit| commit.append(&mut self.records);
             match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut add_records) {

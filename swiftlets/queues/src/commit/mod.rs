@@ -1,9 +1,9 @@
 //! The heart of the send path, for plain sends and transactions alike: lock every queue concerned, see
 //! what fits, take journal positions, enqueue. So queue order is journal order.
 
+mod loan;
 mod reserve;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,10 +22,11 @@ use crate::manager::Manager;
 use crate::queue::{Locked, Queue};
 use crate::route::{Branch, Errand, Overflow, Route};
 use crate::state::{Effects, Growth, Storage, Terms};
+use loan::Loan;
 
 /// A message under one number. What a sender has sent is followed by the copies that it gives rise to.
 struct Outgoing<'a> {
-    message: Cow<'a, Message>,
+    message: Loan<'a>,
     staged: Option<Arc<dyn StagedBody>>,
     terms: Terms,
     /// The place in the plan of what was sent: its own, unless it is a copy.
@@ -97,16 +98,16 @@ impl<'a> Plan<'a> {
         })
     }
 
-    pub fn add(&mut self, route: &Route, message: &'a Message, staged: Option<Arc<dyn StagedBody>>) {
+    pub fn add(&mut self, route: &Route, message: &'a mut Message, staged: Option<Arc<dyn StagedBody>>) {
         // What has been delivered somewhere and is sent on is no resend, even if it has been here before.
         let is_original = message.envelope.delivery_count == 0;
         let is_foreign = self.origin == Origin::Foreign;
-        let mut message = Cow::Borrowed(message);
+        let mut message = Loan::Lent(message);
         if !route.keeps_delivery_count && !is_original {
             message.to_mut().envelope.delivery_count = 0;
         }
         if let Some(witness) = &route.witness {
-            message = Cow::Owned(witness.sign(message.into_owned()));
+            message = Loan::Own(witness.sign(message.clone()));
         }
         let handling = message.handling();
         let history = route.destination.filter(|_| is_original || is_foreign).zip(handling.message_id).map(
@@ -128,7 +129,7 @@ impl<'a> Plan<'a> {
     fn add_with_copies(
         &mut self,
         route: &Route,
-        message: Cow<'a, Message>,
+        message: Loan<'a>,
         staged: Option<Arc<dyn StagedBody>>,
         terms: Terms,
     ) {
@@ -138,8 +139,8 @@ impl<'a> Plan<'a> {
             .chain(copies.map(|branch| (branch, true)))
             .map(|(branch, bridged)| {
                 let mut copy = message.clone();
-                copy.to_mut().envelope.bridged = bridged;
-                (branch, copy)
+                copy.envelope.bridged = bridged;
+                (branch, Loan::Own(copy))
             })
             .collect();
         let is_taken = !others.is_empty();
@@ -154,7 +155,7 @@ impl<'a> Plan<'a> {
     fn add_branch(
         &mut self,
         branch: &Branch,
-        mut message: Cow<'a, Message>,
+        mut message: Loan<'a>,
         staged: Option<Arc<dyn StagedBody>>,
         terms: Terms,
         original: usize,
@@ -260,29 +261,31 @@ impl<'a> Plan<'a> {
             DropReason::Duplicate,
             self.originals().filter(|outgoing| outgoing.is_duplicate).count() as u64,
         );
+        if manager.context.tracer().is_on(Space::Queue) {
+            self.trace_enqueues(&queues);
+        }
         // Filling one queue after the other is kinder to the processor's cache than going round them.
         let room = |party: &Party<'_>| Vec::with_capacity(party.growth.messages.try_into().unwrap_or(0));
         let mut arrivals: Vec<_> = parties.iter().map(room).collect();
-        for (number, outgoing) in
-            (first..).zip(self.outgoing.iter().filter(|outgoing| !outgoing.is_duplicate))
-        {
+        let fresh = self.outgoing.iter().enumerate().filter(|(_, outgoing)| !outgoing.is_duplicate);
+        for (number, (place, outgoing)) in (first..).zip(fresh) {
             if let Some(reason) = outgoing.unwanted.filter(|_| outgoing.places.is_empty()) {
                 drops.add(reason, 1);
             }
             for &(index, storage) in &self.places[outgoing.places.clone()] {
-                arrivals[index].push((Position(number), outgoing, storage));
+                arrivals[index].push((Position(number), place, storage));
             }
         }
         for (Party { locked, effects, .. }, arrivals) in parties.iter_mut().zip(arrivals) {
-            for (number, outgoing, storage) in arrivals {
-                locked.state.enqueue(number, &outgoing.message, outgoing.terms, storage, effects);
+            for (number, place, storage) in arrivals {
+                let Outgoing { message, terms, places, .. } = &mut self.outgoing[place];
+                let size = message.size();
+                let message = || if places.len() == 1 { message.take() } else { message.clone() };
+                locked.state.enqueue(number, (size, message), *terms, storage, effects);
             }
         }
         for (queue, party) in queues.iter().zip(parties) {
             queue.finish(party.locked, party.effects);
-        }
-        if manager.context.tracer().is_on(Space::Queue) {
-            self.trace_enqueues(&queues);
         }
         Ok(Accepted { count, confirm_at })
     }

@@ -1,6 +1,5 @@
 //! Under the locks: which messages of a plan fit, which are resends, and where each is kept.
 
-use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use apus_kernel::DropReason;
@@ -8,7 +7,7 @@ use apus_kernel::services::dead_letter::REASON;
 use apus_kernel::services::{DeadLetter, Queues, Refusal};
 use apus_message::{Message, Selector};
 
-use super::{Extent, Obstacle, Party, Plan};
+use super::{Extent, Loan, Obstacle, Party, Plan};
 use crate::duplicates::Duplicates;
 use crate::manager::Manager;
 use crate::queue::Queue;
@@ -97,7 +96,7 @@ impl Plan<'_> {
         if outgoing.message.envelope.persistent {
             let (origin, destination) = (manager.context.router().clone(), overflow.address.clone());
             let why = DeadLetter { reason: refusal.to_string(), origin, destination, holder: None };
-            outgoing.message = Cow::Owned(manager.dead_letter(&outgoing.message, &why));
+            outgoing.message = Loan::Own(manager.dead_letter(&outgoing.message, &why));
             outgoing.terms = outgoing.terms.without_expiry();
             self.places.push((self.by_id[&overflow.dlq.id], Storage::Memory));
         }

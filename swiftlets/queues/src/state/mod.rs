@@ -220,7 +220,7 @@ impl QueueState {
     pub fn enqueue(
         &mut self,
         number: Position,
-        message: &Message,
+        (size, message): (u64, impl FnOnce() -> Message),
         terms: Terms,
         storage: Storage,
         effects: &mut Effects,
@@ -228,10 +228,10 @@ impl QueueState {
         let terms = self.terms_here(terms);
         self.messages += 1;
         self.enqueued += 1;
-        self.bytes += message.size();
+        self.bytes += size;
         self.pool.levels[usize::from(terms.priority)].last = number;
         if storage == Storage::Memory || self.pool.memory < self.memory_limit() {
-            let mut slot = Slot::new(message.clone(), terms, storage);
+            let mut slot = Slot::new(message(), terms, storage);
             slot.entered_at = effects.now;
             self.pool.insert(number, slot);
             self.free_when_due(number, effects);

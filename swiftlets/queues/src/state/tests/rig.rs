@@ -108,7 +108,9 @@ impl Rig {
         let placements = self.state.placement(terms.priority, storage).into_iter().collect();
         let enqueue = Change::Enqueue { message: message.clone(), staged: None, placements, at: self.now };
         let number = self.store.commit(vec![enqueue], None);
-        self.step(|state, effects| state.enqueue(number, &message, terms, storage, effects));
+        self.step(|state, effects| {
+            state.enqueue(number, (message.size(), || message.clone()), terms, storage, effects)
+        });
         number
     }
 

@@ -1,0 +1,45 @@
+//! A sender's message within a plan. Each copy counts a reference to the body, and those atomic counts are among the
+//! dearest steps of a send, so a plan makes none that it can do without.
+
+use std::ops::Deref;
+
+use apus_message::Message;
+
+pub(super) enum Loan<'a> {
+    /// The sender has it back as it was, unless it is committed.
+    Lent(&'a mut Message),
+    Own(Message),
+}
+
+impl Deref for Loan<'_> {
+    type Target = Message;
+
+    fn deref(&self) -> &Message {
+        match self {
+            Self::Lent(message) => message,
+            Self::Own(message) => message,
+        }
+    }
+}
+
+impl Loan<'_> {
+    pub fn to_mut(&mut self) -> &mut Message {
+        if let Self::Lent(message) = self {
+            *self = Self::Own(message.clone());
+        }
+        self.held()
+    }
+
+    /// For a message that is committed. It leaves an empty body behind.
+    pub fn take(&mut self) -> Message {
+        let message = self.held();
+        Message { envelope: message.envelope.clone(), sections: std::mem::take(&mut message.sections) }
+    }
+
+    fn held(&mut self) -> &mut Message {
+        match self {
+            Self::Lent(message) => message,
+            Self::Own(message) => message,
+        }
+    }
+}
