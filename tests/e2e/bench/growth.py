@@ -12,7 +12,7 @@ from harness.waiting import wait_until
 from .contenders import Course, amqp, router, through
 from .measuring import MIB, alternate, load, network_for, peak_mib, status
 
-SPOKE_MESSAGES = 20_000
+HUB_MESSAGES = 2_000_000
 IDLE_SECONDS = 10
 
 
@@ -99,9 +99,10 @@ def hubs(options):
 def _drain_spokes(network, count):
     """The hub dials, so that all links come up together."""
     spokes = [router(network, f"spoke{n}", routing={"static-routes": {"hub": {}}}).start() for n in range(count)]
-    each = SPOKE_MESSAGES * 40 // count
+    each = HUB_MESSAGES // count
     for spoke in spokes:
         load([], f"{spoke.name}@hub", "--amqp", amqp(spoke), "--messages", each, "--only", "send")
+    _touch_free_memory()
     hub = router(network, "hub", queues={spoke.name: {} for spoke in spokes}).dial(*spokes).start()
     started = time.monotonic()
 
@@ -109,11 +110,23 @@ def _drain_spokes(network, count):
         found = [queue["messages"] for queue in hub.show("queues") if queue["name"] != "dlq"]
         return sum(found) >= total and found
 
+    quarter = wait_until(lambda: depths(count * each // 4), "a quarter has arrived")
     halfway = wait_until(lambda: depths(count * each // 2), "half has arrived")
     wait_until(lambda: depths(count * each), "all has arrived")
-    shares = [round(extreme(halfway) * count / sum(halfway), 2) for extreme in (min, max)]
     rate = round(count * each / (time.monotonic() - started))
-    return {"per_second": rate, "shares": shares, "peak_mib": peak_mib(hub.process)}
+    # By then all links are up, and no spoke has run dry.
+    second_quarter = [now - before for before, now in zip(quarter, halfway, strict=True)]
+    shares = {"shares": _extreme_shares(halfway), "later_shares": _extreme_shares(second_quarter)}
+    return {"per_second": rate, "peak_mib": peak_mib(hub.process)} | shares
+
+
+def _extreme_shares(counts):
+    return [round(extreme(counts) * len(counts) / sum(counts), 2) for extreme in (min, max)]
+
+
+def _touch_free_memory():
+    """A virtual machine gives idle memory back to its host. Fetching it again would outweigh the hub's own work."""
+    bytearray(HUB_MESSAGES * 1536)
 
 
 def idle(options):

@@ -102,7 +102,8 @@ def _growth(results):
         rows += pair(f"1,000 and 10,000 {title}", *map(results.get(key, {}).get, ["1000", "10000"]), cost)
     hubs = results.get("hub 4"), results.get("hub 40")
     rows += pair("A hub with 4 and 40 spokes", *hubs, lambda it: f"{it['per_second']:,} a second, {it['peak_mib']} MiB")
-    rows += pair("Least and most of a fair share, half way", *hubs, lambda it: "{} and {}".format(*it["shares"]))
+    for key, when in ("shares", "in the first half"), ("later_shares", "in the second quarter"):
+        rows += pair(f"Least and most of a fair share, {when}", *hubs, lambda it, key=key: "{} and {}".format(*it[key]))
     return _table(["Growth", "Small", "Tenfold"], *rows)
 
 
