@@ -135,21 +135,18 @@ impl Client {
         &mut self,
         id: TransactionId,
         link: LinkId,
-        deliveries: &[(u64, Option<Receipt>)],
+        (number, receipt): (Position, Option<Receipt>),
         outcome: Option<Outcome>,
     ) {
         self.outlets.settle_run(&mut self.engine, &mut self.ledger);
-        let numbers: Vec<_> = deliveries.iter().map(|&(token, _)| Position(token)).collect();
-        let Some((held, meaning)) = self.outlets.hold(link, &numbers, outcome.as_ref()) else {
+        let Some((held, meaning)) = self.outlets.hold(link, number, outcome.as_ref()) else {
             self.transactions.fail(id, &link_ended());
             return;
         };
         match self.transactions.get(id) {
             Ok(transaction) => {
                 transaction.work.settle(held, meaning);
-                transaction
-                    .unsettled
-                    .extend(deliveries.iter().filter_map(|(_, receipt)| receipt.zip(outcome.clone())));
+                transaction.unsettled.extend(receipt.zip(outcome));
             }
             Err(error) => self.ledger.fault(link, error),
         }

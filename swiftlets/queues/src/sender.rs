@@ -200,6 +200,9 @@ impl Sender for QueueSender {
         self.blocked_by = None;
         let result = ready!(self.poll_run(cx, batch, companion));
         self.staged = None;
+        if result.is_err() {
+            self.share.ticket = None;
+        }
         Poll::Ready(result)
     }
 

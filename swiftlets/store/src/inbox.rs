@@ -90,9 +90,10 @@ impl Inbox {
                 is_awaited |= !matches!(change, Change::Remove { .. });
             }
             match change {
-                // Nothing bounds such bodies, so they must not wait here.
+                // It only keeps its number's place, but that takes memory too.
                 Change::Enqueue { message, placements, .. } if placements.is_empty() => {
-                    message.sections = Bytes::new()
+                    message.sections = Bytes::new();
+                    body_bytes += size_of::<Change>();
                 }
                 Change::Enqueue { message, staged: None, .. } => body_bytes += message.sections.len(),
                 _ => {}
@@ -167,7 +168,7 @@ impl Inbox {
         };
         // With nothing in the inbox, no round would follow to wake it.
         if state.work.commits.is_empty() {
-            *share = Share::default();
+            state.sharing.start_afresh(share);
         }
         state.sharing.poll(cx, share, budget)
     }

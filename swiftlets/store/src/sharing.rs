@@ -2,6 +2,7 @@
 //!
 //! Without it, whoever is woken first fills the round, and is woken first again.
 
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use apus_kernel::services::Share;
@@ -9,9 +10,10 @@ use apus_kernel::services::Share;
 #[derive(Default)]
 pub(crate) struct Sharing {
     round: u64,
-    /// How many senders have had to wait lately, and have to in this round. Others take little.
+    /// How many senders were waiting when this round began. Others take little.
     rivals: u64,
-    next_rivals: u64,
+    /// A sender holds one from its wait until it asks again. On a busy processor, that can be rounds later.
+    tickets: Arc<()>,
     /// Those that have got nothing into this round are woken first.
     unserved: Vec<Waker>,
     served: Vec<Waker>,
@@ -27,9 +29,19 @@ impl Sharing {
         if left > 0 {
             return Poll::Ready(left);
         }
-        self.next_rivals += u64::from(!std::mem::replace(&mut share.has_waited, true));
+        share.ticket = Some(self.tickets.clone());
         if share.bytes == 0 { &mut self.unserved } else { &mut self.served }.push(cx.waker().clone());
         Poll::Pending
+    }
+
+    /// No round may have begun for a long time, so the rivals are counted again too.
+    pub fn start_afresh(&mut self, share: &mut Share) {
+        self.count_rivals();
+        *share = Share::default();
+    }
+
+    fn count_rivals(&mut self) {
+        self.rivals = Arc::strong_count(&self.tickets) as u64 - 1;
     }
 
     pub fn wake_next_round(&mut self, waker: &Waker) {
@@ -39,8 +51,7 @@ impl Sharing {
     /// Returns whom to wake.
     pub fn next_round(&mut self) -> impl Iterator<Item = Waker> + use<> {
         self.round += 1;
-        // On a busy processor a round can end before those that it woke have run. They are rivals still.
-        self.rivals = std::mem::take(&mut self.next_rivals).max(self.rivals * 7 / 8);
+        self.count_rivals();
         std::mem::take(&mut self.unserved).into_iter().chain(std::mem::take(&mut self.served))
     }
 }
@@ -51,36 +62,45 @@ mod tests {
 
     const BUDGET: u64 = 4000;
 
-    /// Takes all that it may, and then waits.
-    fn take_all(sharing: &mut Sharing) -> u64 {
-        let mut share = Share::default();
-        while let Poll::Ready(left) =
-            sharing.poll(&mut Context::from_waker(Waker::noop()), &mut share, BUDGET)
-        {
-            share.bytes += left;
+    /// Each sender takes all that it may, and then waits.
+    fn round(sharing: &mut Sharing, senders: &mut [Share]) -> Vec<u64> {
+        let cx = &mut Context::from_waker(Waker::noop());
+        for share in senders.iter_mut() {
+            while let Poll::Ready(left) = sharing.poll(cx, share, BUDGET) {
+                share.bytes += left;
+            }
         }
-        share.bytes
-    }
-
-    fn round_of(senders: usize, sharing: &mut Sharing) -> Vec<u64> {
-        let taken = (0..senders).map(|_| take_all(sharing)).collect();
         sharing.next_round().for_each(Waker::wake);
-        taken
+        senders.iter().map(|share| share.bytes).collect()
+    }
+
+    fn forty_rivals() -> (Sharing, [Share; 40]) {
+        let (mut sharing, mut senders) = (Sharing::default(), std::array::from_fn(|_| Share::default()));
+        round(&mut sharing, &mut senders);
+        (sharing, senders)
     }
 
     #[test]
-    fn rivals_keep_their_shares_through_a_round_in_which_only_one_has_run() {
-        let mut sharing = Sharing::default();
-        round_of(40, &mut sharing);
-        assert_eq!(round_of(1, &mut sharing), [BUDGET / 40]);
-        assert_eq!(round_of(40, &mut sharing), [BUDGET.div_ceil(35); 40]);
-        assert_eq!(round_of(40, &mut sharing), [BUDGET / 40; 40]);
+    fn rivals_keep_their_shares_through_rounds_in_which_they_have_not_run() {
+        let (mut sharing, mut senders) = forty_rivals();
+        (0..100).for_each(|_| assert_eq!(round(&mut sharing, &mut senders[..1]), [BUDGET / 40]));
+        assert_eq!(round(&mut sharing, &mut senders), [BUDGET / 40; 40]);
     }
 
     #[test]
-    fn a_sender_soon_has_the_whole_budget_once_its_rivals_have_left() {
-        let mut sharing = Sharing::default();
-        round_of(40, &mut sharing);
-        assert!((0..20).any(|_| round_of(1, &mut sharing) == [BUDGET]));
+    fn a_sender_is_no_rival_once_it_has_gone_or_wants_little() {
+        let (mut sharing, [greedy, mut modest, gone @ ..]) = forty_rivals();
+        drop(gone);
+        assert!(sharing.poll(&mut Context::from_waker(Waker::noop()), &mut modest, BUDGET).is_ready());
+        let greedy = &mut [greedy];
+        round(&mut sharing, greedy);
+        assert_eq!(round(&mut sharing, greedy), [BUDGET]);
+    }
+
+    #[test]
+    fn rivals_that_go_while_the_journal_is_idle_leave_the_whole_budget() {
+        let (mut sharing, mut share) = (forty_rivals().0, Share::default());
+        sharing.start_afresh(&mut share);
+        assert_eq!(round(&mut sharing, &mut [share]), [BUDGET]);
     }
 }

@@ -128,7 +128,8 @@ pub struct Share {
     pub round: u64,
     /// The sender adds the size of what it commits.
     pub bytes: u64,
-    pub has_waited: bool,
+    /// Held while it waits, and others leave room for it. One that gives up has to drop it.
+    pub ticket: Option<Arc<()>>,
 }
 
 /// The next bytes of a file in the journal's directory. A file's pieces come together and in order.

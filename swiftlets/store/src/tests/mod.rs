@@ -1,5 +1,6 @@
 //! The journal on a simulated disk, with its writer stepped by hand so that every run repeats.
 
+mod commits;
 mod damage;
 mod offline;
 mod overlap;
