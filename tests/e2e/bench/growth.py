@@ -114,7 +114,7 @@ def _drain_spokes(network, count):
     halfway = wait_until(lambda: depths(count * each // 2), "half has arrived")
     wait_until(lambda: depths(count * each), "all has arrived")
     rate = round(count * each / (time.monotonic() - started))
-    # By then all links are up, and no spoke has run dry.
+    # It leaves out the head start of the links that came up first.
     second_quarter = [now - before for before, now in zip(quarter, halfway, strict=True)]
     shares = {"shares": _extreme_shares(halfway), "later_shares": _extreme_shares(second_quarter)}
     return {"per_second": rate, "peak_mib": peak_mib(hub.process)} | shares
@@ -126,7 +126,7 @@ def _extreme_shares(counts):
 
 def _touch_free_memory():
     """A virtual machine gives idle memory back to its host. Fetching it again would outweigh the hub's own work."""
-    bytearray(HUB_MESSAGES * 1536)
+    bytearray(min(HUB_MESSAGES * 1536, os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2))
 
 
 def idle(options):

@@ -123,3 +123,16 @@ async fn a_sender_that_gives_up_waiting_leaves_nothing_behind() {
     drop(sender);
     assert!(!router.is_full("orders"));
 }
+
+#[tokio::test]
+async fn what_a_full_queue_does_not_take_of_a_batch_stays_as_it_was() {
+    let router = Router::start("queues: { orders: { max-messages: 2 } }").await;
+    let mut messages = ["1", "2", "3", "4"].map(text);
+    messages[3].envelope.delivery_count = 1;
+    let (mut sender, mut batch) = (router.sender("orders", WhenFull::Wait), messages.clone().into());
+    let cx = &mut Context::from_waker(Waker::noop());
+    assert!(sender.poll_send(cx, &mut batch).is_ready());
+    assert!(sender.poll_send(cx, &mut batch).is_pending());
+    assert_eq!(batch, messages[2..].to_vec());
+    assert_eq!(router.inbox("orders").receive(2).await, ["1", "2"]);
+}

@@ -49,6 +49,7 @@ pub enum Event<'a> {
     /// `Accepted` once it is written, and one whose credit was withdrawn in time is `Released`.
     Outcome {
         link: LinkId,
+        /// Each token with a receipt, unless the peer has settled it.
         deliveries: Vec<(u64, Option<Receipt>)>,
         outcome: Option<Outcome>,
         transaction: Option<TransactionId>,

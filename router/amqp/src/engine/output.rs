@@ -62,8 +62,9 @@ impl Output {
         self.start += bytes;
         self.written += bytes as u64;
         if self.len() == 0 && self.buffer.capacity() > KEPT_BYTES {
-            // Generous, since growing would move all that is there.
-            self.next_capacity = self.buffer.capacity().min(8 * self.start).next_power_of_two();
+            // Generous while bursts last, since growing would move all that is there.
+            let room = if self.start > KEPT_BYTES { 8 * self.start } else { self.start };
+            self.next_capacity = self.buffer.capacity().min(room).next_power_of_two();
             (self.buffer, self.start) = (Vec::new(), 0);
         }
         // Moving the rest only once it is the smaller part keeps the cost per byte constant.
@@ -143,9 +144,11 @@ mod tests {
         output.advance(1);
         assert_eq!(output.buffer.capacity(), 0);
 
-        output.frame_with(0, |out| out.extend([7; 400]));
-        assert_eq!(output.bytes(), &burst[..408]);
-        output.advance(408);
-        assert!(output.buffer.capacity() <= KEPT_BYTES);
+        for _ in 0..2 {
+            (0..20).for_each(|_| output.frame_with(0, |out| out.extend([7; 400])));
+            assert_eq!(output.bytes(), &burst[..20 * 408]);
+            output.advance(20 * 408);
+        }
+        assert!((1..=KEPT_BYTES).contains(&output.buffer.capacity()), "steady writes keep their buffer");
     }
 }

@@ -45,6 +45,7 @@ impl Connection {
         self.dispose(receipt, receipt, State { outcome: Some(outcome), transaction: None });
     }
 
+    /// Like `settle` for each, but quicker.
     pub fn settle_all(&mut self, receipts: &[Receipt], outcome: &Outcome) {
         let follows = |one: &Receipt, next: &Receipt| {
             one.delivery_id.checked_add(1).is_some_and(|delivery_id| *next == Receipt { delivery_id, ..*one })

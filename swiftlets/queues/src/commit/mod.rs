@@ -98,6 +98,7 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// A message that `commit` accepts may be left without its body. Any other stays as it is.
     pub fn add(&mut self, route: &Route, message: &'a mut Message, staged: Option<Arc<dyn StagedBody>>) {
         // What has been delivered somewhere and is sent on is no resend, even if it has been here before.
         let is_original = message.envelope.delivery_count == 0;
@@ -261,9 +262,7 @@ impl<'a> Plan<'a> {
             DropReason::Duplicate,
             self.originals().filter(|outgoing| outgoing.is_duplicate).count() as u64,
         );
-        if manager.context.tracer().is_on(Space::Queue) {
-            self.trace_enqueues(&queues);
-        }
+        let traced = manager.context.tracer().is_on(Space::Queue).then(|| self.totals(queues.len()));
         // Filling one queue after the other is kinder to the processor's cache than going round them.
         let room = |party: &Party<'_>| Vec::with_capacity(party.growth.messages.try_into().unwrap_or(0));
         let mut arrivals: Vec<_> = parties.iter().map(room).collect();
@@ -287,19 +286,23 @@ impl<'a> Plan<'a> {
         for (queue, party) in queues.iter().zip(parties) {
             queue.finish(party.locked, party.effects);
         }
+        for (queue, (messages, bytes)) in queues.iter().zip(traced.into_iter().flatten()) {
+            if messages > 0 {
+                queue.trace(format_args!("enqueued {messages}, of {bytes} bytes"));
+            }
+        }
         Ok(Accepted { count, confirm_at })
     }
 
-    fn trace_enqueues(&self, queues: &[Arc<Queue>]) {
-        let mut totals = vec![(0, 0); queues.len()];
+    /// The messages and bytes for each queue.
+    fn totals(&self, queues: usize) -> Vec<(u64, u64)> {
+        let mut totals = vec![(0, 0); queues];
         for outgoing in self.outgoing.iter().filter(|outgoing| !outgoing.is_duplicate) {
             for &(index, _) in &self.places[outgoing.places.clone()] {
                 totals[index] = (totals[index].0 + 1, totals[index].1 + outgoing.message.size());
             }
         }
-        for (queue, (messages, bytes)) in queues.iter().zip(totals).filter(|(_, total)| total.0 > 0) {
-            queue.trace(format_args!("enqueued {messages}, of {bytes} bytes"));
-        }
+        totals
     }
 
     fn enqueues(&mut self, parties: &[Party<'_>], at: Timestamp) -> Commit {

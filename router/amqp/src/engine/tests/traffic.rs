@@ -183,3 +183,31 @@ fn abandoned_messages_are_told_apart_by_whether_they_were_written() {
     assert_eq!(abandoned, [(link, Unsettled { written: vec![0], unwritten: vec![1, 2, 3] })].into());
     assert_eq!(pair.client.engine.status(other).unsettled, 1);
 }
+
+#[test]
+fn outcomes_in_runs_reach_their_own_links_across_gaps_and_the_wrap() {
+    let mut pair = Pair::new(Limits::default());
+    let (one, other) = (pair.link(10), pair.link(10));
+    for (token, link) in (0..).zip([one, one, one, one, other, one, one, one]) {
+        pair.send(link, token, "x");
+    }
+    pair.run();
+    let mut receipts: Vec<_> =
+        pair.server.messages().into_iter().map(|(receipt, _)| receipt.unwrap()).collect();
+    let skipped = receipts.remove(6);
+    pair.server.engine.settle_all(&[], &Outcome::Released);
+    pair.server.engine.settle_all(&receipts, &Outcome::Accepted);
+    pair.run();
+    let ended = pair.client.events.drain(..).flat_map(|event| match event {
+        Event::Outcome { link, deliveries, outcome: Some(Outcome::Accepted), .. } => {
+            deliveries.into_iter().map(move |(token, _)| (token, link))
+        }
+        other => panic!("{other:?}"),
+    });
+    assert!(ended.eq([(0, one), (1, one), (2, one), (3, one), (4, other), (5, one), (7, one)]));
+    assert_eq!([one, other].map(|link| pair.client.engine.status(link).unsettled), [1, 0]);
+
+    pair.server.engine.settle_all(&[skipped], &Outcome::Released);
+    pair.run();
+    assert_eq!(pair.client.outcomes(), [(6, Some(Outcome::Released))]);
+}
