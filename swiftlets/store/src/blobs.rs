@@ -7,7 +7,7 @@ use prost::Message;
 use crate::disk::{Disk, DiskFile};
 use crate::error::{JournalError, Result};
 use crate::frame::Location;
-use crate::records::{Entry, Extent, PageEntries, SavedPage};
+use crate::records::{Entry, Extent, PageEntries, SavedPage, blob_bytes};
 use crate::segments::segment_name;
 
 /// Reading across a gap of this size is cheaper than another call.
@@ -64,7 +64,7 @@ impl<'a> BlobReader<'a> {
         extents: &'e [Extent],
         upcoming: impl Iterator<Item = &'e Extent> + Clone,
     ) -> Result<Vec<u8>> {
-        let mut blob = Vec::with_capacity(extents.iter().map(|extent| extent.length as usize).sum());
+        let mut blob = Vec::with_capacity(blob_bytes(extents) as usize);
         for (index, extent) in extents.iter().enumerate() {
             let bytes = self.unchecked(extent, extents[index + 1..].iter().chain(upcoming.clone()))?;
             if crc32fast::hash(bytes) != extent.crc {

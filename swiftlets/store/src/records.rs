@@ -18,6 +18,10 @@ pub(crate) struct Extent {
     pub crc: u32,
 }
 
+pub(crate) fn blob_bytes(extents: &[Extent]) -> u64 {
+    extents.iter().map(|extent| u64::from(extent.length)).sum()
+}
+
 /// A message in a queue's index. The envelope is here, so that it is known without reading the body.
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Entry {
@@ -57,7 +61,7 @@ impl Entry {
     }
 
     pub fn size(&self) -> u64 {
-        self.body.iter().map(|extent| u64::from(extent.length)).sum()
+        blob_bytes(&self.body)
     }
 }
 

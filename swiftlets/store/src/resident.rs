@@ -3,7 +3,7 @@
 use apus_message::Envelope;
 use smallvec::SmallVec;
 
-use crate::records::{Entry, Extent};
+use crate::records::{Entry, Extent, blob_bytes};
 
 /// Nearly every blob has one.
 pub(crate) type Extents = SmallVec<[Extent; 1]>;
@@ -19,7 +19,7 @@ pub(crate) struct Resident {
 
 impl Resident {
     pub fn size(&self) -> u64 {
-        self.body.iter().map(|extent| u64::from(extent.length)).sum()
+        blob_bytes(&self.body)
     }
 }
 

@@ -27,10 +27,9 @@ impl Links {
                 let is_exchange =
                     (self.dialect.profile, self.dialect.kind) == (Profile::Rabbitmq, Kind::Topic);
                 for (token, receipt) in deliveries {
-                    receipt
-                        .zip(outcome.clone())
-                        .into_iter()
-                        .for_each(|(receipt, it)| engine.settle(receipt, it));
+                    if let Some((receipt, outcome)) = receipt.zip(outcome.clone()) {
+                        engine.settle(receipt, outcome);
+                    }
                     if let Some(Role::Producer(producer)) =
                         self.links.get_mut(&link).map(|link| &mut link.role)
                     {
