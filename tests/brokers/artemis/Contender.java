@@ -12,7 +12,7 @@ import org.apache.activemq.artemis.core.server.JournalType;
 
 /**
  * Runs Artemis for the benchmark, as `artemis create` would set it up. The arguments are its address, its data
- * directory, the nanoseconds that a sync takes, and perhaps the address of a broker that gets its queue's messages.
+ * directory, its buffer time-out in nanoseconds, and perhaps the address of a broker that gets its queue's messages.
  */
 final class Contender {
     private static final String ACCEPTOR = "?protocols=AMQP,CORE;useEpoll=true;amqpCredits=1000;amqpLowCredits=300;"

@@ -13,8 +13,8 @@ PARTS = {part.__name__: part for part in [*races.PARTS, *growth.PARTS]}
 
 parser = argparse.ArgumentParser(prog="python -m bench")
 parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; the others keep their last results")
-parser.add_argument("--seconds", type=int, default=4, help="of each run")
-parser.add_argument("--rounds", type=int, default=3, help="the median counts")
+parser.add_argument("--seconds", type=int, default=2, help="of each run")
+parser.add_argument("--rounds", type=int, default=7, help="how many turns each gets")
 parser.add_argument("--without-peers", action="store_true", help="for tuning; prints, and writes nothing")
 options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):

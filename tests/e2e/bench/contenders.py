@@ -88,8 +88,12 @@ class Artemis:
     name = "Artemis"
 
     def __init__(self, network, disk):
-        self._network, self._disk = network, disk
+        self._network, self._buffer_timeout_us = network, self._buffer_timeout(disk)
         self._process, self._endpoint = self._start()
+
+    @staticmethod
+    def _buffer_timeout(disk):
+        return disk.sync_us
 
     def _start(self, *bridge_to):
         endpoint, home = f"{self._network._claim_host()}:{PORT}", built("brokers/artemis")
@@ -97,7 +101,7 @@ class Artemis:
         # Those of the script that `artemis create` writes.
         java = ["java", "-XX:+UseG1GC", "-XX:+UseStringDeduplication", "-Xms512M", "-Xmx2G"]
         java += [f"-Djava.library.path={home}/native/lib/linux-{os.uname().machine}", "-cp", class_path]
-        arguments = [endpoint, self._network._new_directory("artemis"), str(1000 * self._disk.sync_us), *bridge_to]
+        arguments = [endpoint, self._network._new_directory("artemis"), str(1000 * self._buffer_timeout_us), *bridge_to]
         process = self._network.spawn(self.name, [*java, "Contender", *arguments])
         process.wait_until(lambda: "ready" in process.output, "Artemis is ready")
         return process, endpoint
@@ -111,6 +115,16 @@ class Artemis:
     def link(self):
         process, endpoint = self._start(self._endpoint)
         return Course([process, self._process], ["bench", "--amqp", endpoint, "--at", self._endpoint])
+
+
+class PatientArtemis(Artemis):
+    """On a quick disk the other soon syncs a few dozen messages at a time, and loses a third of its rate."""
+
+    name = "Artemis, 1 ms"
+
+    @staticmethod
+    def _buffer_timeout(_disk):
+        return 1000
 
 
 class _Rabbit(RabbitMq):
@@ -159,3 +173,6 @@ class Rabbit:
         return Course(
             [near.process, self._node.process], ["/queues/bench", "--amqp", f"{near.host}:{PORT}", "--at", far]
         )
+
+
+PEERS = [Artemis, PatientArtemis, Rabbit]

@@ -8,7 +8,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from harness.network import Network
 from harness.router import binary
@@ -47,11 +47,11 @@ def load(processes, *arguments):
 
 
 def alternate(options, runs):
-    """Warms each up, lets them take turns, and gives the medians. A run is a function of its seconds."""
+    """Warms each up, lets them take turns, and sums the turns up. A run is a function of its seconds."""
     for run in runs.values():
-        _warm_up(run, options.seconds)
+        _warm_up(run, 2 * options.seconds)
     rounds = [{name: run(options.seconds) for name, run in runs.items()} for _ in range(options.rounds)]
-    return {name: _medians([each[name] for each in rounds]) for name in runs}
+    return {name: _summary([each[name] for each in rounds]) for name in runs}
 
 
 def _warm_up(run, seconds):
@@ -61,9 +61,11 @@ def _warm_up(run, seconds):
         best = rate
 
 
-def _medians(runs):
+def _summary(runs):
+    """A virtual machine can have two speeds, and a median would pick one of them for each broker by chance."""
     medians = {key: median(run[key] for run in runs) for key, value in runs[0].items() if value is not None}
-    return medians | {"rates": [run["per_second"] for run in runs]}
+    means = {key: fmean(run[key] for run in runs) for key in ("per_second", "cpu_us")}
+    return medians | means | {"rates": [run["per_second"] for run in runs]}
 
 
 @dataclass

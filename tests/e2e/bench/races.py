@@ -4,7 +4,7 @@ import contextlib
 
 from harness.machine import Machine
 
-from .contenders import Apus, Artemis, Rabbit, router, through
+from .contenders import PEERS, Apus, router, through
 from .far_link import FarLink
 from .measuring import Disk, alternate, load, network_for
 from .relay import Relay
@@ -13,7 +13,7 @@ LINK_BYTES_PER_SECOND = 100_000_000 // 8
 
 
 def _contenders(network, options):
-    return [kind(network, options.disk) for kind in ([Apus] if options.without_peers else [Apus, Artemis, Rabbit])]
+    return [kind(network, options.disk) for kind in ([Apus] if options.without_peers else [Apus, *PEERS])]
 
 
 def queues(options):
@@ -75,7 +75,8 @@ def far_link(options):
 
         def run(seconds):
             """A producer that sent for so long would leave a backlog of minutes."""
-            return load(course.processes, *course.arguments, "--messages", seconds * LINK_BYTES_PER_SECOND // 1024)
+            messages = 2 * seconds * LINK_BYTES_PER_SECOND // 1024
+            return load(course.processes, *course.arguments, "--messages", messages)
 
         yield "far link", alternate(options, {"Apus": run})
 

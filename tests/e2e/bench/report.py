@@ -2,12 +2,12 @@
 
 from matplotlib.figure import Figure
 
+from .contenders import PEERS
 from .measuring import MIB
 from .races import LINK_BYTES_PER_SECOND
 from .relay import Relay
 
-BROKERS = {"Apus": "#0b6bcb", "Artemis": "#9aa4b1", "RabbitMQ": "#c9cfd6"}
-PEERS = ["Artemis", "RabbitMQ"]
+BROKERS = {"Apus": "#0b6bcb"} | {peer.name: "#9aa4b1" for peer in PEERS}
 # With the least ratio to the best peer's rate.
 RACES = {
     "queue": ("Persistent queue", 5),
@@ -49,7 +49,7 @@ def _ratios(results):
         return [results[key][name][figure] / base for name in ("Apus", Relay.name) if name in results[key]]
 
     def to_peers(key, figure, best):
-        return each(key, figure, best(results[key][peer][figure] for peer in PEERS))
+        return each(key, figure, best(results[key][peer.name][figure] for peer in PEERS))
 
     def rate(key, name="Apus"):
         return results[key][name]["per_second"]
@@ -118,7 +118,7 @@ def tables(results):
 
 
 def plot(results, path):
-    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    figure = Figure(figsize=(10, 4.8), layout="constrained")
     figure.suptitle("Messages a second, each synced to disk before it is confirmed")
     for axes, (key, (title, _)) in zip(figure.subplots(2, 3).flat, list(RACES.items())[:6], strict=True):
         rates = [results[key][name]["per_second"] if key in results else 0 for name in BROKERS]
