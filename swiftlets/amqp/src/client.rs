@@ -199,10 +199,7 @@ impl Client {
                 }
             }
             Event::Outcome { link, deliveries, outcome, transaction: Some(id) } => {
-                // One by one, as a transaction counts each hold on a remote queue as one operation.
-                for (token, receipt) in deliveries {
-                    self.on_transactional_outcome(id, link, (Position(token), receipt), outcome.clone());
-                }
+                self.on_transactional_outcome(id, link, &deliveries, outcome);
             }
             Event::Outcome { link, deliveries, outcome, transaction: None } => {
                 self.outlets.on_outcome(link, &deliveries, outcome, &mut self.engine, &mut self.ledger)

@@ -135,18 +135,22 @@ impl Client {
         &mut self,
         id: TransactionId,
         link: LinkId,
-        (number, receipt): (Position, Option<Receipt>),
+        deliveries: &[(u64, Option<Receipt>)],
         outcome: Option<Outcome>,
     ) {
         self.outlets.settle_run(&mut self.engine, &mut self.ledger);
-        let Some((held, meaning)) = self.outlets.hold(link, number, outcome.as_ref()) else {
+        let numbers: Vec<_> = deliveries.iter().map(|&(token, _)| Position(token)).collect();
+        let Some((held, meaning)) = self.outlets.hold(link, &numbers, outcome.as_ref()) else {
             self.transactions.fail(id, &link_ended());
             return;
         };
         match self.transactions.get(id) {
             Ok(transaction) => {
                 transaction.work.settle(held, meaning);
-                transaction.unsettled.extend(receipt.zip(outcome));
+                let receipts = deliveries.iter().filter_map(|&(_, receipt)| receipt);
+                transaction
+                    .unsettled
+                    .extend(receipts.filter_map(|receipt| Some((receipt, outcome.clone()?))));
             }
             Err(error) => self.ledger.fault(link, error),
         }

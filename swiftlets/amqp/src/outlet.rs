@@ -110,18 +110,15 @@ impl Outlets {
         self.receipts.extend(deliveries.iter().filter_map(|&(_, receipt)| receipt));
     }
 
-    /// Takes a delivery from its link for a transaction, and says what its outcome means.
+    /// Takes deliveries from their link for a transaction, and says what their outcome means.
     pub fn hold(
         &mut self,
         link: LinkId,
-        number: Position,
+        numbers: &[Position],
         outcome: Option<&Outcome>,
     ) -> Option<(Box<dyn Held>, services::Outcome)> {
         let outlet = self.links.get_mut(&link)?;
-        Some((
-            outlet.consumer.hold(&[number]),
-            outcome.map_or_else(|| outlet.default_outcome.clone(), meaning),
-        ))
+        Some((outlet.consumer.hold(numbers), outcome.map_or_else(|| outlet.default_outcome.clone(), meaning)))
     }
 
     pub fn settle_run(&mut self, engine: &mut Connection, ledger: &mut Ledger) {

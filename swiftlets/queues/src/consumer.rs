@@ -73,6 +73,10 @@ pub(crate) struct HeldDeliveries {
 }
 
 impl Held for HeldDeliveries {
+    fn count(&self) -> usize {
+        self.numbers.len()
+    }
+
     /// The journal keeps its commits in order, so there is nothing to wait for.
     fn settle_after(mut self: Box<Self>, _: Position, outcome: Outcome) {
         let numbers = std::mem::take(&mut self.numbers);
@@ -102,6 +106,10 @@ impl Drop for HeldDeliveries {
 pub(crate) struct HeldInParts(pub Vec<Box<dyn Held>>);
 
 impl Held for HeldInParts {
+    fn count(&self) -> usize {
+        self.0.iter().map(|part| part.count()).sum()
+    }
+
     fn settle_after(self: Box<Self>, position: Position, outcome: Outcome) {
         self.0.into_iter().for_each(|part| part.settle_after(position, outcome.clone()));
     }

@@ -144,11 +144,10 @@ impl Transaction for LocalTransaction {
             let parts = (deliveries as Box<dyn Any>).downcast::<HeldInParts>().expect("it was just checked");
             return parts.0.into_iter().for_each(|part| self.settle(part, outcome.clone()));
         }
-        let count = any.downcast_ref::<HeldDeliveries>().map(|held| held.numbers.len());
-        if let Err(refusal) = self.grow(count.unwrap_or(1), 0) {
+        if let Err(refusal) = self.grow(deliveries.count(), 0) {
             self.fail(&refusal);
         }
-        if count.is_none() {
+        if !any.is::<HeldDeliveries>() {
             return self.remote.push((deliveries, outcome));
         }
         let mut held =

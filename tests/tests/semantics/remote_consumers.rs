@@ -107,6 +107,17 @@ async fn a_transaction_settles_after_its_consumer_has_closed() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn each_delivery_counts_towards_the_bound_of_a_transaction() {
+    let (shop, _hq, plant) = chain("orders: {}, invoices: {}").await;
+    plant.send("orders", 0..3).await;
+    let (mut inbox, mut transaction) = (shop.inbox("orders@plant"), shop.queues.transaction(None));
+    let taken = inbox.take(3).await;
+    transaction.settle(inbox.0.hold(&numbers(&taken)), Outcome::Accepted);
+    let (invoices, message) = (address("invoices@plant"), text("a"));
+    assert_eq!((0..).position(|_| transaction.send(&invoices, message.clone()).is_err()), Some(100_000 - 3));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_lost_transaction_gives_its_messages_back_while_the_consumer_stays() {
     let (shop, _hq, plant) = chain("orders: {}").await;
     plant.send("orders", ["one"]).await;

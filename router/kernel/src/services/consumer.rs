@@ -92,6 +92,9 @@ pub struct ConsumerStatus {
 /// Deliveries that a transaction has taken over from their consumer, which may close meanwhile.
 /// Dropping it settles them as `Failed`.
 pub trait Held: Any + Send {
+    /// How many count towards the transaction's limit.
+    fn count(&self) -> usize;
+
     /// Settles them once `position` is synced. A transaction calls this for another router's deliveries,
     /// which cannot be part of its commit.
     fn settle_after(self: Box<Self>, position: Position, outcome: Outcome);

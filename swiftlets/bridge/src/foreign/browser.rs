@@ -95,8 +95,8 @@ impl Consumer for Browser {
         Position(0)
     }
 
-    fn hold(&mut self, _: &[Position]) -> Box<dyn Held> {
-        Box::new(Copies)
+    fn hold(&mut self, numbers: &[Position]) -> Box<dyn Held> {
+        Box::new(Copies(numbers.len()))
     }
 }
 
@@ -109,9 +109,13 @@ impl Drop for Browser {
 }
 
 /// There is nothing to settle.
-struct Copies;
+struct Copies(usize);
 
 impl Held for Copies {
+    fn count(&self) -> usize {
+        self.0
+    }
+
     fn settle_after(self: Box<Self>, _: Position, _: Outcome) {}
 
     fn abandon(self: Box<Self>) {}

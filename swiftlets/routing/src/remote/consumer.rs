@@ -92,6 +92,10 @@ struct RemoteHeld {
 }
 
 impl Held for RemoteHeld {
+    fn count(&self) -> usize {
+        self.numbers.len()
+    }
+
     fn settle_after(mut self: Box<Self>, position: Position, outcome: Outcome) {
         let (context, store) = (self.shared.context.clone(), self.shared.store.clone());
         if store.durable() >= position {
