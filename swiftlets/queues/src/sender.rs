@@ -11,7 +11,7 @@ use apus_kernel::services::{
 use apus_message::{Address, Kind, Message, QueueName};
 
 use crate::audience::Audience;
-use crate::commit::{Extent, Obstacle, Plan};
+use crate::commit::{Committed, Extent, Obstacle, Plan};
 use crate::guard::Guard;
 use crate::manager::Manager;
 use crate::queue::Role;
@@ -168,12 +168,10 @@ impl QueueSender {
             plan.disk_full = disk_full;
             plan.expect(length);
             let mut staged = self.staged.clone();
-            let sizes: Vec<_> = batch.range(..length).map(Message::size).collect();
             batch.range_mut(..length).for_each(|message| plan.add(&route, message, staged.take()));
             let waker = (self.when_full == WhenFull::Wait).then_some(cx.waker());
             match plan.commit(&self.manager, Extent::Prefix(waker), &mut [], companion) {
-                Ok(accepted) => {
-                    let bytes: u64 = sizes[..accepted.count].iter().sum();
+                Ok(Committed { accepted, bytes }) => {
                     batch.drain(..accepted.count);
                     self.share.bytes += if self.persistent { bytes } else { 0 };
                     return Poll::Ready(Ok(accepted));

@@ -11,7 +11,7 @@ use apus_kernel::services::{
 use apus_kernel::{Charge, Size};
 use apus_message::{Address, Message};
 
-use crate::commit::{Extent, Obstacle, Plan};
+use crate::commit::{Committed, Extent, Obstacle, Plan};
 use crate::consumer::{HeldDeliveries, HeldInParts};
 use crate::guard::Guard;
 use crate::manager::Manager;
@@ -195,7 +195,7 @@ impl Transaction for LocalTransaction {
             }
             let mut add_records = |_, commit: &mut Commit| commit.append(&mut self.records);
             match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut add_records) {
-                Ok(accepted) => {
+                Ok(Committed { accepted, .. }) => {
                     self.sends = Vec::new();
                     self.memory.set(0);
                     self.remote

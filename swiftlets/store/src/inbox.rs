@@ -28,8 +28,6 @@ pub(crate) enum Hand {
 pub(crate) struct Work {
     /// Each with the position of its first change.
     pub commits: Vec<(Position, Commit)>,
-    /// The position of the last change that is to be written.
-    pub last: Position,
     pub bodies: Vec<Weak<Staged>>,
     pub backups: Vec<backup::Request>,
     body_bytes: usize,
@@ -106,7 +104,6 @@ impl Inbox {
         let Some(place) = last_written else { return position };
         let is_news = state.work.commits.is_empty() || (is_awaited && !state.work.is_awaited);
         state.written = Position(first + place);
-        state.work.last = state.written;
         state.work.body_bytes += body_bytes;
         state.work.is_awaited |= is_awaited;
         state.work.commits.push((Position(first), commit));
@@ -210,15 +207,17 @@ impl Inbox {
         self.calls_for(hand, &self.state.lock())
     }
 
-    pub fn take_work(&self, hand: Hand) -> Work {
+    /// With the position of the last change in it that is to be written.
+    pub fn take_work(&self, hand: Hand) -> (Work, Position) {
         let mut state = self.state.lock();
         let (work, waiting) = (std::mem::take(&mut state.work), state.sharing.next_round());
         if hand == Hand::Chief {
             (state.chief_commits, state.deputy_has_worked) = (!work.commits.is_empty(), false);
         }
+        let last = state.written;
         drop(state);
         waiting.for_each(Waker::wake);
-        work
+        (work, last)
     }
 
     /// Holds the chief back from a sync that is not worth its cost yet: while a deputy's is under way, and for a

@@ -131,11 +131,11 @@ impl Writer {
             // Its round has yet to end, and the reserve covers only so much that is written unchecked.
             self.restock()?;
         }
-        let work = self.journal.inbox.take_work(hand);
+        let (work, last) = self.journal.inbox.take_work(hand);
         self.staging.add(work.bodies);
         let commit = match work.commits.is_empty() {
             true => None,
-            false => Some((work.last, self.commit(work.commits, work.last)?)),
+            false => Some((last, self.commit(work.commits, last)?)),
         };
         self.has_unchecked_commit = commit.is_some();
         Ok(Written { commit, backups: work.backups })

@@ -4,6 +4,7 @@
 mod loan;
 mod reserve;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -48,6 +49,12 @@ pub(crate) enum Extent<'a> {
     /// As many as fit. If that is none, the waker is woken when there is room.
     Prefix(Option<&'a Waker>),
     Whole,
+}
+
+pub(crate) struct Committed {
+    pub accepted: Accepted,
+    /// The size of what was accepted, which the sender's emptied messages no longer tell.
+    pub bytes: u64,
 }
 
 pub(crate) enum Obstacle {
@@ -200,7 +207,7 @@ impl<'a> Plan<'a> {
         extent: Extent<'_>,
         settlements: &mut [(HeldDeliveries, Outcome)],
         companion: &mut dyn FnMut(usize, &mut Commit),
-    ) -> Result<Accepted, Obstacle> {
+    ) -> Result<Committed, Obstacle> {
         settlements.iter().for_each(|(held, _)| _ = self.enrol(&held.queue));
         let (queues, now) = (std::mem::take(&mut self.queues), manager.context.now());
         let join = |locked| Party {
@@ -243,6 +250,7 @@ impl<'a> Plan<'a> {
             commit.append(&mut effects.changes);
         }
         let count = self.originals().count();
+        let bytes = self.originals().map(|outgoing| outgoing.message.size()).sum();
         companion(count, &mut commit);
         let confirms = commit.iter().rposition(|change| match change {
             Change::Enqueue { placements, .. } => placements.iter().any(|placement| placement.durable),
@@ -278,9 +286,9 @@ impl<'a> Plan<'a> {
         for (Party { locked, effects, .. }, arrivals) in parties.iter_mut().zip(arrivals) {
             for (number, place, storage) in arrivals {
                 let Outgoing { message, terms, places, .. } = &mut self.outgoing[place];
-                let size = message.size();
-                let message = || if places.len() == 1 { message.take() } else { message.clone() };
-                locked.state.enqueue(number, (size, message), *terms, storage, effects);
+                let message =
+                    if places.len() == 1 { Cow::Owned(message.take()) } else { Cow::Borrowed(&**message) };
+                locked.state.enqueue(number, message, *terms, storage, effects);
             }
         }
         for (queue, party) in queues.iter().zip(parties) {
@@ -291,7 +299,7 @@ impl<'a> Plan<'a> {
                 queue.trace(format_args!("enqueued {messages}, of {bytes} bytes"));
             }
         }
-        Ok(Accepted { count, confirm_at })
+        Ok(Committed { accepted: Accepted { count, confirm_at }, bytes })
     }
 
     /// The messages and bytes for each queue.

@@ -19,6 +19,7 @@ mod tests;
 mod timers;
 mod view;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::task::Waker;
 
@@ -220,7 +221,7 @@ impl QueueState {
     pub fn enqueue(
         &mut self,
         number: Position,
-        (size, message): (u64, impl FnOnce() -> Message),
+        message: Cow<'_, Message>,
         terms: Terms,
         storage: Storage,
         effects: &mut Effects,
@@ -228,10 +229,10 @@ impl QueueState {
         let terms = self.terms_here(terms);
         self.messages += 1;
         self.enqueued += 1;
-        self.bytes += size;
+        self.bytes += message.size();
         self.pool.levels[usize::from(terms.priority)].last = number;
         if storage == Storage::Memory || self.pool.memory < self.memory_limit() {
-            let mut slot = Slot::new(message(), terms, storage);
+            let mut slot = Slot::new(message.into_owned(), terms, storage);
             slot.entered_at = effects.now;
             self.pool.insert(number, slot);
             self.free_when_due(number, effects);

@@ -87,7 +87,7 @@ impl Sending {
         let mut room = if self.can_send() { BATCH_BYTES.min(self.window as usize) } else { 0 };
         batch.pieces.reserve(self.unsent.len().min(room / cost(0) as usize));
         while self.can_send() || self.offset > 0 {
-            let Delivery { number, message } = &self.unsent[0];
+            let Delivery { number, message } = &mut self.unsent[0];
             let (mark, rest) = (epochs.mark(*number), message.sections.len() - self.offset);
             if !batch.pieces.is_empty() && (cost(rest as u64) > room as u64 || mark.epoch != batch.epoch) {
                 break;
@@ -95,9 +95,15 @@ impl Sending {
             let length = rest.min(room);
             room = room.saturating_sub(cost(length as u64) as usize);
             (batch.epoch, self.sent_through) = (mark.epoch, *number);
+            let whole_cost = cost(message.size());
+            // Moving a whole body spares two atomic counts.
+            let sections = match length == message.sections.len() {
+                true => std::mem::take(&mut message.sections),
+                false => message.sections.slice(self.offset..self.offset + length),
+            };
             batch.pieces.push(Piece {
                 number: number.0,
-                sections: message.sections.slice(self.offset..self.offset + length),
+                sections,
                 offset: self.offset as u64,
                 remaining: (rest - length) as u64,
                 priority: message.envelope.priority.into(),
@@ -110,8 +116,8 @@ impl Sending {
                 self.offset += length;
                 break;
             }
-            self.in_flight_cost += cost(message.size());
-            self.in_flight.push_back((mark, cost(message.size())));
+            self.in_flight_cost += whole_cost;
+            self.in_flight.push_back((mark, whole_cost));
             self.unsent.pop_front();
             (self.offset, self.offset_arrived) = (0, 0);
         }

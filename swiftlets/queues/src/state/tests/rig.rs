@@ -1,5 +1,6 @@
 //! Drives a queue as `queue.rs` and `chores.rs` do, but a step at a time and in virtual time.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -108,9 +109,7 @@ impl Rig {
         let placements = self.state.placement(terms.priority, storage).into_iter().collect();
         let enqueue = Change::Enqueue { message: message.clone(), staged: None, placements, at: self.now };
         let number = self.store.commit(vec![enqueue], None);
-        self.step(|state, effects| {
-            state.enqueue(number, (message.size(), || message.clone()), terms, storage, effects)
-        });
+        self.step(|state, effects| state.enqueue(number, Cow::Borrowed(&message), terms, storage, effects));
         number
     }
 
