@@ -39,7 +39,8 @@ pub struct Arguments {
     /// Speak AMQP 1.0 to this broker, without TLS, in place of gRPC to --url
     #[arg(long, value_name = "HOST:PORT")]
     amqp: Option<String>,
-    /// Consume from this address instead. `{n}` stands for each subscriber's number, from 0
+    // clap would print the placeholder itself as a line break.
+    /// Consume from this address instead. An `n` in braces stands for each subscriber's number, from 0
     #[arg(long, value_name = "ADDRESS")]
     from: Option<String>,
     /// Consume at another router or broker: a URL, or with --amqp its HOST:PORT
