@@ -18,8 +18,10 @@ CONSOLE := swiftlets/management/console
 CONSOLE_TOOLS := target/console-tools
 EXAMPLES := docs/examples
 JAVA_EXAMPLE := $(JAVA_OUT)/examples/Orders.class
-# What `make dist` packs, how hard, and where to.
-APUS := target/release/apus
+TRAINING := target/training
+TRAINED := $(TRAINING)/trained/release/apus
+# What `make dist` packs and `make bench` measures; how hard it is packed, and where to.
+APUS := $(TRAINED)
 GZIP_LEVEL := 9
 DIST := target/dist
 DEPLOY_TOOLS := target/deploy-tools
@@ -32,7 +34,7 @@ export RUFF_CACHE_DIR := $(CURDIR)/target/ruff
 
 .PHONY: help config-reference proto-baseline format-sample demo test test-rust test-java test-e2e test-rabbitmq test-joram lint provider connector bench soak soak-simulation soak-routers fuzz c-tools java-tools python-tools ldap-tools shell-tools
 .PHONY: aio-tools e2e-tools lint-console node-tools browser-tools
-.PHONY: dist test-install check-deploy target/release/apus package-tools deploy-tools
+.PHONY: trained llvm-tools dist test-install check-deploy target/release/apus package-tools deploy-tools
 .DELETE_ON_ERROR:
 # Cargo uses every core already, and two runs of apt would lock each other out.
 .NOTPARALLEL:
@@ -42,7 +44,8 @@ help:
 	@echo 'make test       run every test: test-rust, test-java and test-e2e (PYTEST_ARGS="-k story")'
 	@echo 'make test-rabbitmq, make test-joram   test foreign bridges against these brokers too'
 	@echo 'make lint       check the Rust, Java, Python, JavaScript and shell sources'
-	@echo 'make dist       build a tarball and a .deb into target/dist; APUS=FILE packs a ready binary'
+	@echo 'make trained    build a release that is optimised by a profile of its work'
+	@echo 'make dist       pack that as a tarball and a .deb into target/dist; APUS=FILE packs a ready binary'
 	@echo 'make test-install   install a release build in three ways, and run the demo from each'
 	@echo 'make check-deploy   validate the files under deploy/, each with its own tool'
 	@echo 'make provider   build the JNDI provider jar for Java applications'
@@ -98,7 +101,8 @@ lint: c-tools shell-tools lint-console $(PROVIDER_JAR) $(CONNECTOR_JAR) $(JMS_PR
 	$(VENV)/bin/ruff format --check tests
 	$(VENV)/bin/ruff check --config tests/e2e/pyproject.toml $(EXAMPLES)
 	$(VENV)/bin/ruff format --config tests/e2e/pyproject.toml --check $(EXAMPLES)
-	shellcheck tests/install-tools tests/install-and-run tests/check-deploy deploy/package/build deploy/package/debian/p* $(EXAMPLES)/*.sh
+	shellcheck tests/install-tools tests/install-and-run tests/check-deploy $(EXAMPLES)/*.sh
+	shellcheck deploy/package/build deploy/package/train deploy/package/llvm-profdata deploy/package/debian/p*
 
 lint-console: $(CONSOLE_TOOLS)/installed
 	cd $(CONSOLE) && $(abspath $(CONSOLE_TOOLS))/node_modules/.bin/biome ci --error-on-warnings
@@ -113,6 +117,26 @@ connector: target/debug/apus-connector.jar target/release/apus-connector.jar
 target/release/apus: c-tools
 	cargo build --release --locked -p apus
 
+trained: $(TRAINED)
+	@echo 'The trained binary is $(abspath $<)'
+
+llvm-tools:
+	@deploy/package/llvm-profdata merge --version >/dev/null
+
+# Cargo leaves a binary alone that is up to date, so the training is repeated only after a change.
+$(TRAINING)/instrumented/release/apus: c-tools llvm-tools
+	RUSTFLAGS="$$RUSTFLAGS -Cprofile-generate=$(abspath $(TRAINING))/instrumented/build-scripts" \
+		cargo build --release --locked -p apus --target-dir $(TRAINING)/instrumented
+
+$(TRAINING)/apus.profdata: $(TRAINING)/instrumented/release/apus deploy/package/train
+	rm -rf $(@D)/counts
+	LLVM_PROFILE_FILE=$(abspath $(@D))/counts/%m.profraw deploy/package/train $< 1000000
+	deploy/package/llvm-profdata merge --output=$@ $(@D)/counts
+
+$(TRAINED): $(TRAINING)/apus.profdata c-tools
+	RUSTFLAGS="$$RUSTFLAGS -Cprofile-use=$(abspath $<)" \
+		cargo build --release --locked -p apus --target-dir $(TRAINING)/trained
+
 dist: package-tools $(APUS) $(CONNECTOR_JAR) $(PROVIDER_JAR)
 	deploy/package/build $(abspath $(APUS)) $(CONNECTOR_JAR) $(PROVIDER_JAR) $(GZIP_LEVEL) $(DIST)
 
@@ -124,7 +148,7 @@ check-deploy: c-tools deploy-tools $(DEPLOY_TOOLS)/installed
 	$(MAKE) dist APUS=target/debug/apus GZIP_LEVEL=1 DIST=$(DEPLOY_TOOLS)/dist
 	tests/check-deploy
 
-bench: target/release/apus $(BROKERS)/artemis/contender $(BROKERS)/rabbitmq/installed $(PROVIDER_JAR) $(JMS_PROGRAMS) $(STUBS)
+bench: $(APUS) $(BROKERS)/artemis/contender $(BROKERS)/rabbitmq/installed $(PROVIDER_JAR) $(JMS_PROGRAMS) $(STUBS)
 	$(VENV)/bin/pip install --quiet --requirement tests/e2e/bench/requirements.txt
 	APUS_TEST_BINARY=$< PYTHONPATH=tests/e2e:$(dir $(STUBS)) $(VENV)/bin/python -m bench $(BENCH_ARGS)
 

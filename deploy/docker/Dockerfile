@@ -3,6 +3,7 @@
 # Bridges with `driver: jms` need Java: add --build-arg PACKAGES=default-jre-headless
 
 FROM rust:1.95-bookworm AS build
+RUN rustup component add llvm-tools
 WORKDIR /source
 COPY . .
 RUN make dist \

@@ -33,6 +33,12 @@ def prefix(request, dist, tmp_path_factory):
     return root
 
 
+def test_the_training_runs_to_its_end_and_leaves_nothing_behind(tmp_path):
+    said = run(TOP / "deploy/package/train", binary(), "5000", cwd=tmp_path, env=environment(TMPDIR=str(tmp_path)))
+    assert said.splitlines()[-1] == "Training: TLS and logins"
+    assert not list(tmp_path.iterdir())
+
+
 def test_it_runs_the_demo(prefix, tmp_path):
     story = run(prefix / "bin/apus", "demo", cwd=tmp_path, env=environment(APUS_LOG_FORMAT="json"))
     assert "10000 arrived: 0 lost, 0 duplicated, 0 out of order" in story
