@@ -171,9 +171,9 @@ impl QueueSender {
             batch.range_mut(..length).for_each(|message| plan.add(&route, message, staged.take()));
             let waker = (self.when_full == WhenFull::Wait).then_some(cx.waker());
             match plan.commit(&self.manager, Extent::Prefix(waker), &mut [], companion) {
-                Ok(Committed { accepted, bytes }) => {
+                Ok(Committed { accepted, stored_bytes }) => {
                     batch.drain(..accepted.count);
-                    self.share.bytes += if self.persistent { bytes } else { 0 };
+                    self.share.bytes += stored_bytes;
                     return Poll::Ready(Ok(accepted));
                 }
                 Err(Obstacle::DiskFull) => return Poll::Ready(Err(StoreError::Full.into())),

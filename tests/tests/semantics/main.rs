@@ -10,6 +10,7 @@ mod relocation;
 mod remote_consumers;
 mod rights;
 mod router;
+mod sharing;
 mod slow_subscribers;
 mod subscriptions;
 mod transactions;

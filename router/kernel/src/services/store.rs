@@ -69,6 +69,14 @@ impl Change {
     pub fn is_written(&self) -> bool {
         !matches!(self, Self::Enqueue { placements, .. } if placements.is_empty())
     }
+
+    /// The size of the body that it writes.
+    pub fn stored_bytes(&self) -> u64 {
+        match self {
+            Self::Enqueue { message, .. } if self.is_written() => message.size(),
+            _ => 0,
+        }
+    }
 }
 
 /// Changes that survive a crash all together or not at all. Each takes one position, in order.
@@ -126,7 +134,7 @@ pub struct StoredQueue {
 #[derive(Debug, Default)]
 pub struct Share {
     pub round: u64,
-    /// The sender adds the size of what it commits.
+    /// The sender adds the `stored_bytes` of what it commits.
     pub bytes: u64,
     /// Held while it waits, and others leave room for it. One that gives up has to drop it.
     pub ticket: Option<Arc<()>>,

@@ -53,8 +53,8 @@ pub(crate) enum Extent<'a> {
 
 pub(crate) struct Committed {
     pub accepted: Accepted,
-    /// The size of what was accepted, which the sender's emptied messages no longer tell.
-    pub bytes: u64,
+    /// What the journal has to write of it, be it persistent or spilled.
+    pub stored_bytes: u64,
 }
 
 pub(crate) enum Obstacle {
@@ -239,7 +239,7 @@ impl<'a> Plan<'a> {
         self.reserve(manager, &queues, &mut parties, duplicates.as_deref_mut(), extent)?;
 
         let mut commit = self.enqueues(&parties, now);
-        let enqueues = commit.len();
+        let (enqueues, stored_bytes) = (commit.len(), commit.iter().map(Change::stored_bytes).sum());
         if let Some(duplicates) = &mut duplicates {
             self.remember(duplicates, &mut commit);
         }
@@ -250,7 +250,6 @@ impl<'a> Plan<'a> {
             commit.append(&mut effects.changes);
         }
         let count = self.originals().count();
-        let bytes = self.originals().map(|outgoing| outgoing.message.size()).sum();
         companion(count, &mut commit);
         let confirms = commit.iter().rposition(|change| match change {
             Change::Enqueue { placements, .. } => placements.iter().any(|placement| placement.durable),
@@ -299,7 +298,7 @@ impl<'a> Plan<'a> {
                 queue.trace(format_args!("enqueued {messages}, of {bytes} bytes"));
             }
         }
-        Ok(Committed { accepted: Accepted { count, confirm_at }, bytes })
+        Ok(Committed { accepted: Accepted { count, confirm_at }, stored_bytes })
     }
 
     /// The messages and bytes for each queue.
