@@ -20,6 +20,7 @@ EXAMPLES := docs/examples
 JAVA_EXAMPLE := $(JAVA_OUT)/examples/Orders.class
 TRAINING := target/training
 TRAINED := $(TRAINING)/trained/release/apus
+CONNECTOR_COPIES := $(addsuffix apus-connector.jar,target/debug/ target/release/ $(dir $(TRAINED)))
 # What `make dist` packs and `make bench` measures; how hard it is packed, and where to.
 APUS := $(TRAINED)
 GZIP_LEVEL := 9
@@ -111,7 +112,7 @@ lint-console: $(CONSOLE_TOOLS)/installed
 provider: $(PROVIDER_JAR)
 	@echo 'The JNDI provider is $(abspath $(PROVIDER_JAR))'
 
-connector: target/debug/apus-connector.jar target/release/apus-connector.jar
+connector: $(CONNECTOR_COPIES)
 	@echo 'The connector is $(abspath $(CONNECTOR_JAR))'
 
 target/release/apus: c-tools
@@ -199,7 +200,7 @@ $(CONNECTOR_JAR): $(CONNECTOR_OUT)/fetched $(shell find $(CONNECTOR)/src)
 		$(filter %.java,$^) $(@D)/jakarta/*.java
 	jar --create --file $@ -C $(@D)/classes .
 
-target/debug/apus-connector.jar target/release/apus-connector.jar: $(CONNECTOR_JAR)
+$(CONNECTOR_COPIES): $(CONNECTOR_JAR)
 	mkdir -p $(@D)
 	cp $< $@
 

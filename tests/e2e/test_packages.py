@@ -1,5 +1,7 @@
 """`make dist`, with the debug binary. `make test-install` does the same with a release build."""
 
+import os
+import signal
 import subprocess
 import zipfile
 
@@ -37,6 +39,18 @@ def test_the_training_runs_to_its_end_and_leaves_nothing_behind(tmp_path):
     said = run(TOP / "deploy/package/train", binary(), "5000", cwd=tmp_path, env=environment(TMPDIR=str(tmp_path)))
     assert said.splitlines()[-1] == "Training: TLS and logins"
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGTERM])
+def test_an_interrupted_training_stops_its_routers_and_removes_their_data(tmp_path, ending):
+    command, variables = [TOP / "deploy/package/train", binary(), "5000000"], environment(TMPDIR=str(tmp_path))
+    with subprocess.Popen(command, env=variables, process_group=0) as training:
+        wait_until(lambda: any(int(log.stem) > 1 for log in tmp_path.glob("*/hq/journal/*.log")), "it sends")
+        os.killpg(training.pid, ending)
+        assert training.wait(PATIENCE) != 0
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(ProcessLookupError):
+        os.killpg(training.pid, 0)
 
 
 def test_it_runs_the_demo(prefix, tmp_path):
