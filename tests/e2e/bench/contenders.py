@@ -118,9 +118,24 @@ class Artemis:
 
 
 class PatientArtemis(Artemis):
-    """On a quick disk the other soon syncs a few dozen messages at a time, and loses a third of its rate."""
+    """Artemis ignores its time-out for good if most of its first 20 sleeps last too long, as they can under load. It
+    may then sync a few dozen messages at a time, and lose a third of its rate. This one takes them unloaded."""
 
     name = "Artemis, 1 ms"
+
+    def __init__(self, network, disk):
+        super().__init__(network, disk)
+        self._settle(self.queue())
+
+    def link(self):
+        return self._settle(super().link())
+
+    @staticmethod
+    def _settle(course):
+        load(course.processes, *course.arguments, "--rate", 50, "--messages", 100)
+        rate = course.timed("--window", 1)(1)["per_second"]
+        assert rate < 1100, f"Artemis ignores its time-out: it has synced {rate} times a second"
+        return course
 
     @staticmethod
     def _buffer_timeout(_disk):
