@@ -43,8 +43,9 @@ def test_the_training_runs_to_its_end_and_leaves_nothing_behind(tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGTERM])
 def test_an_interrupted_training_stops_its_routers_and_removes_their_data(tmp_path, ending):
-    command, variables = [TOP / "deploy/package/train", binary(), "5000000"], environment(TMPDIR=str(tmp_path))
-    with subprocess.Popen(command, env=variables, process_group=0) as training:
+    # Under nohup it would inherit an ignored SIGHUP, which a shell cannot trap.
+    command = ["env", "--default-signal", TOP / "deploy/package/train", binary(), "5000000"]
+    with subprocess.Popen(command, env=environment(TMPDIR=str(tmp_path)), process_group=0) as training:
         wait_until(lambda: any(int(log.stem) > 1 for log in tmp_path.glob("*/hq/journal/*.log")), "it sends")
         os.killpg(training.pid, ending)
         assert training.wait(PATIENCE) != 0
