@@ -8,6 +8,7 @@ use crate::disk::{Disk, DiskFile};
 use crate::error::{JournalError, Result};
 use crate::frame::Location;
 use crate::records::{Entry, Extent, PageEntries, SavedPage, blob_bytes};
+use crate::runs::{Run, unfolded};
 use crate::segments::segment_name;
 
 /// Reading across a gap of this size is cheaper than another call.
@@ -76,9 +77,16 @@ impl<'a> BlobReader<'a> {
     }
 
     pub fn page(&mut self, saved: &SavedPage) -> Result<Vec<Entry>> {
+        Ok(unfolded(self.runs(saved)?.iter()))
+    }
+
+    pub fn runs(&mut self, saved: &SavedPage) -> Result<Vec<Run>> {
         let page = PageEntries::decode(self.blob(&saved.entries, [].iter())?.as_slice());
-        let entries = page.ok().map(|page| page.entries).filter(|entries| saved.describes(entries));
-        entries.ok_or_else(|| self.damaged(&saved.entries[0], "an index page cannot be decoded"))
+        let runs = page
+            .ok()
+            .and_then(|page| page.entries.into_iter().map(Run::stored_as).collect::<Option<Vec<_>>>());
+        runs.filter(|runs| saved.describes(runs))
+            .ok_or_else(|| self.damaged(&saved.entries[0], "an index page cannot be decoded"))
     }
 
     fn damaged(&self, extent: &Extent, what: &'static str) -> JournalError {

@@ -3,93 +3,118 @@
 //! An enqueue is encoded here, in one pass. prost measures a value again for each level that it is nested in, and
 //! a message's entry lies four deep.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use apus_message::Envelope;
-use prost::Message;
 use prost::encoding::{WireType, uint64};
 
 use crate::disk::Disk;
 use crate::error::Result;
 use crate::index::Index;
-use crate::records::{Operation, OperationKind};
-use crate::resident::Resident;
+use crate::records::OperationKind;
+use crate::resident::{Extents, Resident};
+use crate::runs::{Follower, Run};
 
-/// Room for a typical message's operation.
-const OPERATION_BYTES: usize = 64;
+/// What a record typically takes for each.
+const CHANGE_BYTES: usize = 16;
+const STEP_BYTES: usize = 64;
 
 enum Step {
-    /// With the end of its part of `Draft::shelves`.
-    Enqueue(Arc<Resident>, usize),
-    Other(Box<OperationKind>),
+    /// With its one shelf.
+    Own(Run, u64),
+    /// With its part of `Draft::shelves`.
+    Shared(Arc<Resident>, Range<usize>),
+    Other(OperationKind),
 }
 
 pub(crate) struct Draft {
     position: u64,
-    /// The fields of `Group`.
-    fields: Vec<u8>,
+    changes: usize,
     steps: Vec<Step>,
     shelves: Vec<u64>,
 }
 
 impl Draft {
-    pub fn new(position: u64, operations: usize) -> Self {
-        let mut fields = Vec::with_capacity(OPERATION_BYTES * (1 + operations));
-        uint64::encode(1, &position, &mut fields);
-        Self {
-            position,
-            fields,
-            steps: Vec::with_capacity(operations),
-            shelves: Vec::with_capacity(operations),
+    pub fn new(position: u64, changes: usize) -> Self {
+        Self { position, changes, steps: Vec::new(), shelves: Vec::new() }
+    }
+
+    /// The run that the last message began or joined, if it is this shelf's.
+    #[inline]
+    pub fn open_run(&mut self, shelf: u64) -> Option<&mut Run> {
+        match self.steps.last_mut()? {
+            Step::Own(run, own) if *own == shelf => Some(run),
+            _ => None,
         }
     }
 
-    #[inline]
     pub fn enqueue(&mut self, entry: Resident, shelves: impl Iterator<Item = u64>) {
         let start = self.shelves.len();
         self.shelves.extend(shelves);
-        nest(2, &mut self.fields, |out| {
-            nest(1, out, |out| {
-                nest(1, out, |out| encode_entry(&entry, out));
-                nest(2, out, |out| self.shelves[start..].iter().for_each(|&shelf| varint(shelf, out)));
-            });
+        self.steps.push(match self.shelves[start..] {
+            [shelf] => Step::Own(Run::of(entry), shelf),
+            _ => Step::Shared(Arc::new(entry), start..self.shelves.len()),
         });
-        self.steps.push(Step::Enqueue(Arc::new(entry), self.shelves.len()));
     }
 
     pub fn add(&mut self, kind: OperationKind) {
-        let operation = Operation { kind: Some(kind) };
-        nest(2, &mut self.fields, |out| operation.encode_raw(out));
-        self.steps.extend(operation.kind.map(|kind| Step::Other(kind.into())));
+        self.steps.push(Step::Other(kind));
     }
 
-    pub fn last_entry(&self) -> Option<&Resident> {
+    /// That of the last message.
+    pub fn last_body(&self) -> Option<Extents> {
         self.steps.iter().rev().find_map(|step| match step {
-            Step::Enqueue(entry, _) => Some(&**entry),
+            Step::Own(run, _) => Some(run.last_body()),
+            Step::Shared(entry, _) => Some(entry.body.clone()),
             Step::Other(_) => None,
         })
     }
 
     /// The bytes of `Record::Group`.
     pub fn to_record(&self) -> Vec<u8> {
-        let mut record = Vec::new();
-        prost::encoding::bytes::encode(1, &self.fields, &mut record);
+        let mut record = Vec::with_capacity(self.changes * CHANGE_BYTES + self.steps.len() * STEP_BYTES);
+        nest(1, &mut record, |out| {
+            uint64::encode(1, &self.position, out);
+            for step in &self.steps {
+                nest(2, out, |out| match step {
+                    Step::Own(run, shelf) => encode_enqueue(&run.first, &[*shelf], &run.followers, out),
+                    Step::Shared(entry, at) => {
+                        encode_enqueue(entry, &self.shelves[at.clone()], &[].into(), out)
+                    }
+                    Step::Other(kind) => kind.encode(out),
+                });
+            }
+        });
         record
     }
 
     pub fn apply(self, index: &mut Index, disk: &dyn Disk) -> Result<()> {
-        let mut start = 0;
         for step in self.steps {
             match step {
-                Step::Enqueue(entry, end) => {
-                    index.enqueue(entry, &self.shelves[std::mem::replace(&mut start, end)..end], disk)?
-                }
-                Step::Other(kind) => index.perform(*kind, disk)?,
+                Step::Own(run, shelf) => index.enqueue_run(run, shelf, disk)?,
+                Step::Shared(entry, at) => index.enqueue(entry, &self.shelves[at], disk)?,
+                Step::Other(kind) => index.perform(kind, disk)?,
             }
         }
         index.position = self.position;
         Ok(())
     }
+}
+
+fn encode_enqueue(entry: &Resident, shelves: &[u64], followers: &VecDeque<Follower>, out: &mut Vec<u8>) {
+    nest(1, out, |out| {
+        nest(1, out, |out| {
+            encode_entry(entry, out);
+            if !followers.is_empty() {
+                nest(11, out, |out| {
+                    followers.iter().for_each(|follower| out.extend(follower.0.to_le_bytes()))
+                });
+            }
+        });
+        nest(2, out, |out| shelves.iter().for_each(|&shelf| varint(shelf, out)));
+    });
 }
 
 #[inline]
@@ -157,7 +182,7 @@ fn nest(tag: u8, out: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>)) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::records::{Enqueue, Entry, Extent, Group, Record, Remove};
+    use crate::records::{Enqueue, Entry, Extent, Group, Operation, Record, Remove};
 
     #[test]
     fn it_writes_what_prost_does_for_every_field_and_length() {
@@ -181,6 +206,7 @@ mod tests {
                 failures: number() as u32,
                 bridged: number() % 2 == 0,
                 enqueued_at: number(),
+                followers: Vec::new(),
             };
             assert_eq!(Entry::from(&Resident::from(entry.clone())), entry);
             let shelves: Vec<_> = (0..count).map(|_| number()).collect();

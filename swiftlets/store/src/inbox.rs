@@ -28,6 +28,8 @@ pub(crate) enum Hand {
 pub(crate) struct Work {
     /// Each with the position of its first change.
     pub commits: Vec<(Position, Commit)>,
+    /// The position of the last change that is to be written. It is set when the work is taken.
+    pub last: Position,
     pub bodies: Vec<Weak<Staged>>,
     pub backups: Vec<backup::Request>,
     body_bytes: usize,
@@ -207,17 +209,16 @@ impl Inbox {
         self.calls_for(hand, &self.state.lock())
     }
 
-    /// With the position of the last change in it that is to be written.
-    pub fn take_work(&self, hand: Hand) -> (Work, Position) {
+    pub fn take_work(&self, hand: Hand) -> Work {
         let mut state = self.state.lock();
-        let (work, waiting) = (std::mem::take(&mut state.work), state.sharing.next_round());
+        let work = Work { last: state.written, ..std::mem::take(&mut state.work) };
+        let waiting = state.sharing.next_round();
         if hand == Hand::Chief {
             (state.chief_commits, state.deputy_has_worked) = (!work.commits.is_empty(), false);
         }
-        let last = state.written;
         drop(state);
         waiting.for_each(Waker::wake);
-        (work, last)
+        work
     }
 
     /// Holds the chief back from a sync that is not worth its cost yet: while a deputy's is under way, and for a

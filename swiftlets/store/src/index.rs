@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::log::Log;
 use crate::records::{Checkpoint, Enqueue, Group, Keyed, OperationKind, Remove, placement, shelves_of};
 use crate::resident::Resident;
+use crate::runs::Run;
 use crate::shelf::{Page, Shelf};
 
 pub(crate) struct Index {
@@ -96,6 +97,10 @@ impl Index {
             )?;
         }
         Ok(())
+    }
+
+    pub fn enqueue_run(&mut self, run: Run, shelf: u64, disk: &dyn Disk) -> Result<()> {
+        self.shelves.entry(shelf).or_default().push_run(run, self.page_entries, disk, &mut self.resident)
     }
 
     /// Returns how many messages the shelf held.

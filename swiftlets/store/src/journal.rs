@@ -64,7 +64,7 @@ impl Journal {
     /// Tells everyone, now and later, that nothing more will be synced.
     pub fn end(&self, cause: StoreError) {
         self.inbox.refuse(Some(cause.clone()));
-        let (work, _) = self.inbox.take_work(Hand::Chief);
+        let work = self.inbox.take_work(Hand::Chief);
         work.bodies.iter().filter_map(Weak::upgrade).for_each(|body| body.release_sender());
         let waiters =
             std::mem::replace(&mut *self.waiters.lock(), Waiters { wakers: Vec::new(), ended: Some(cause) });

@@ -2,7 +2,7 @@
 //!
 //! Callers append commits to a buffer. The writer takes whatever has gathered there, writes it,
 //! applies it to the index, syncs and publishes the durable position. Recovery applies the same records to
-//! the last checkpoint, so there is one way in which the index changes.
+//! the last checkpoint.
 
 mod backup;
 mod blobs;
@@ -25,6 +25,7 @@ mod reader;
 mod records;
 mod recovery;
 mod resident;
+mod runs;
 mod scan;
 mod segments;
 mod settings;

@@ -77,25 +77,28 @@ impl Log {
     }
 
     /// The extents can be read once the log is flushed.
+    #[inline(always)]
     pub fn append_blob(&mut self, blob: &[u8]) -> Result<Extents> {
-        let pieces = blob.chunks(self.geometry.extent_bytes);
-        let mut extents = Extents::with_capacity(pieces.len());
-        for piece in pieces {
-            let mut extent = self.append_extent(piece, 0)?;
-            let (start, mut crc) = (self.frame.len() - piece.len(), Hasher::new());
-            crc.update(piece);
-            if piece.len() >= JOINED_CRC_BYTES {
-                self.crc.update(&self.frame[self.crc_through..start]);
-                self.crc.combine(&crc);
-                self.crc_through = self.frame.len();
-            }
-            extent.crc = crc.finalize();
-            extents.push(extent);
+        if (1..=self.geometry.extent_bytes).contains(&blob.len()) {
+            return Ok([self.append_piece(blob)?].into());
         }
-        Ok(extents)
+        blob.chunks(self.geometry.extent_bytes).map(|piece| self.append_piece(piece)).collect()
     }
 
-    #[inline]
+    #[inline(always)]
+    fn append_piece(&mut self, piece: &[u8]) -> Result<Extent> {
+        let extent = self.append_extent(piece, 0)?;
+        let (start, mut crc) = (self.frame.len() - piece.len(), Hasher::new());
+        crc.update(piece);
+        if piece.len() >= JOINED_CRC_BYTES {
+            self.crc.update(&self.frame[self.crc_through..start]);
+            self.crc.combine(&crc);
+            self.crc_through = self.frame.len();
+        }
+        Ok(Extent { crc: crc.finalize(), ..extent })
+    }
+
+    #[inline(always)]
     pub fn append_extent(&mut self, bytes: &[u8], crc: u32) -> Result<Extent> {
         let (gathered, unsummed) = (self.frame.len(), self.frame.len() - self.crc_through);
         if gathered >= self.geometry.slice_bytes || unsummed >= MAX_UNSUMMED_BYTES {

@@ -4,6 +4,7 @@
 use apus_kernel::RouterSettings;
 
 use crate::records::{Checkpoint, Entry, Extent, Group, OperationKind, Record, SavedPage, placement};
+use crate::runs::Run;
 use crate::settings::{MAX_EXTENT_BYTES, MAX_SEGMENT_BYTES};
 
 /// Far beyond any router's life, and far from overflowing.
@@ -42,7 +43,7 @@ impl Group {
             _ => true,
         };
         self.position < MAX_NUMBER
-            && ascend_within(self.entries(), 0, self.position)
+            && ascend_to(self.entries(), self.position)
             && self.operations.iter().filter_map(|operation| operation.kind.as_ref()).all(has_places)
     }
 }
@@ -56,8 +57,10 @@ impl Checkpoint {
 }
 
 impl SavedPage {
-    pub fn describes(&self, entries: &[Entry]) -> bool {
-        entries.len() as u64 == self.messages && ascend_within(entries.iter(), self.first, self.last)
+    pub fn describes(&self, runs: &[Run]) -> bool {
+        runs.iter().map(|run| run.messages() as u64).sum::<u64>() == self.messages
+            && runs.iter().all(|run| self.first <= run.first.number && run.last() <= self.last)
+            && runs.is_sorted_by(|one, next| one.last() < next.first.number)
     }
 
     fn is_plausible(&self) -> bool {
@@ -70,8 +73,8 @@ impl SavedPage {
     }
 }
 
-fn ascend_within<'a>(entries: impl Iterator<Item = &'a Entry> + Clone, first: u64, last: u64) -> bool {
-    entries.clone().all(|entry| (first..=last).contains(&entry.number) && fit_segments(&entry.body))
+fn ascend_to<'a>(entries: impl Iterator<Item = &'a Entry> + Clone, last: u64) -> bool {
+    entries.clone().all(|entry| entry.number <= last && fit_segments(&entry.body))
         && entries.is_sorted_by(|one, next| one.number < next.number)
 }
 
@@ -79,6 +82,6 @@ fn is_shelf(shelf: u64) -> bool {
     placement(shelf).queue.0 < MAX_QUEUE
 }
 
-fn fit_segments(extents: &[Extent]) -> bool {
+pub(crate) fn fit_segments(extents: &[Extent]) -> bool {
     extents.iter().all(|extent| extent.offset < MAX_SEGMENT_BYTES && extent.length <= MAX_EXTENT_BYTES)
 }

@@ -44,6 +44,7 @@ impl From<&Resident> for Entry {
             failures,
             bridged: envelope.bridged,
             enqueued_at,
+            followers: Vec::new(),
         }
     }
 }

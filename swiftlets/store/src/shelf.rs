@@ -12,9 +12,11 @@ use crate::error::Result;
 use crate::log::Log;
 use crate::records::{Entry, Extent, PageEntries, SavedPage, Usage};
 use crate::resident::Resident;
+use crate::runs::{Run, Runs, unfolded};
 
 /// Never empty.
 pub(crate) enum Page {
+    Fresh(Box<Runs>),
     /// Only the shelves that hold a message share its entry, so the last of them knows that it is.
     Changed(VecDeque<Arc<Resident>>),
     Saved(Box<SavedPage>),
@@ -37,6 +39,7 @@ impl Page {
 
     pub fn copy(&self) -> PageCopy {
         match self {
+            Page::Fresh(runs) => PageCopy::Entries(unfolded(runs.iter())),
             Page::Changed(entries) => PageCopy::Entries(unshared(entries)),
             Page::Saved(saved) => PageCopy::Saved(SavedPage::clone(saved)),
         }
@@ -44,6 +47,7 @@ impl Page {
 
     pub fn messages(&self) -> u64 {
         match self {
+            Page::Fresh(runs) => runs.messages() as u64,
             Page::Changed(entries) => entries.len() as u64,
             Page::Saved(saved) => saved.messages,
         }
@@ -51,6 +55,7 @@ impl Page {
 
     pub fn bytes(&self) -> u64 {
         match self {
+            Page::Fresh(runs) => runs.iter().flat_map(Run::stretches).map(|it| u64::from(it.length)).sum(),
             Page::Changed(entries) => entries.iter().map(|entry| entry.size()).sum(),
             Page::Saved(saved) => saved.body_bytes(),
         }
@@ -58,6 +63,7 @@ impl Page {
 
     pub fn last(&self) -> u64 {
         match self {
+            Page::Fresh(runs) => runs.iter().next_back().expect("pages are never empty").last(),
             Page::Changed(entries) => entries.back().expect("pages are never empty").number,
             Page::Saved(saved) => saved.last,
         }
@@ -66,13 +72,15 @@ impl Page {
     /// What keeps segments alive on its behalf, its own blob included.
     pub fn usage(&self) -> Vec<Usage> {
         match self {
-            Page::Changed(entries) => usage_of(entries.iter().flat_map(|entry| &entry.body)),
-            Page::Saved(saved) => [usage_of(saved.entries.iter()), saved.bodies.clone()].concat(),
+            Page::Fresh(runs) => usage_of(runs.iter().flat_map(Run::stretches)),
+            Page::Changed(entries) => usage_of(entries.iter().flat_map(|entry| &entry.body).copied()),
+            Page::Saved(saved) => [usage_of(saved.entries.iter().copied()), saved.bodies.clone()].concat(),
         }
     }
 
     pub fn earliest_expiry(&self) -> Option<u64> {
         match self {
+            Page::Fresh(runs) => runs.iter().filter_map(|run| Some(run.first.envelope.expires_at?.0)).min(),
             Page::Changed(entries) => {
                 entries.iter().filter_map(|entry| Some(entry.envelope.expires_at?.0)).min()
             }
@@ -83,36 +91,68 @@ impl Page {
     /// That of its first entry.
     pub fn enqueued_at(&self) -> u64 {
         match self {
+            Page::Fresh(runs) => runs.iter().next().expect("pages are never empty").first.enqueued_at,
             Page::Changed(entries) => entries.front().expect("pages are never empty").enqueued_at,
             Page::Saved(saved) => saved.enqueued_at,
         }
     }
 
-    /// The entries, to be changed. `resident` grows by as many as had to be read.
-    pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Arc<Resident>>> {
+    /// `resident` grows by as many entries as had to be read.
+    fn load(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<()> {
         if let Page::Saved(saved) = self {
-            let entries = BlobReader::new(disk).page(saved)?;
-            *resident += entries.len();
-            *self = Page::of(entries);
+            *self = Page::Fresh(Runs::of(BlobReader::new(disk).runs(saved)?));
+            *resident += self.messages() as usize;
         }
-        match self {
-            Page::Changed(entries) => Ok(entries),
-            Page::Saved(_) => unreachable!("it was just read"),
+        Ok(())
+    }
+
+    /// The entries, to be changed one by one.
+    pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Arc<Resident>>> {
+        self.load(disk, resident)?;
+        if let Page::Fresh(runs) = self {
+            *self = Page::Changed(runs.iter().flat_map(Run::entries).map(Arc::new).collect());
         }
+        let Page::Changed(entries) = self else { unreachable!("it was just opened") };
+        Ok(entries)
     }
 
     /// Writes the page if it has changed, which frees its memory.
     pub fn save(&mut self, shelf: u64, first: u64, log: &mut Log) -> Result<SavedPage> {
         let (last, messages, earliest_expiry) = (self.last(), self.messages(), self.earliest_expiry());
         let page = match self {
-            Page::Saved(saved) => return Ok(SavedPage::clone(saved)),
+            Page::Fresh(runs) => PageEntries { entries: runs.iter().map(Run::to_stored).collect() },
             Page::Changed(entries) => PageEntries { entries: unshared(entries) },
+            Page::Saved(saved) => return Ok(SavedPage::clone(saved)),
         };
         let (bodies, enqueued_at) = (self.usage(), self.enqueued_at());
         let entries = log.append_blob(&page.encode_to_vec())?.into_vec();
         let saved = SavedPage { shelf, first, last, messages, entries, bodies, earliest_expiry, enqueued_at };
         *self = Page::Saved(Box::new(saved.clone()));
         Ok(saved)
+    }
+
+    fn has_room(&self, page_entries: usize) -> bool {
+        // Reading a page back to add to it pays only if it would otherwise stay tiny.
+        let limit = if matches!(self, Page::Saved(_)) { page_entries / 8 } else { page_entries };
+        (self.messages() as usize) < limit
+    }
+
+    /// Returns the size of the bodies that no other shelf holds. The page may be left empty.
+    fn remove(&mut self, numbers: &[u64], disk: &dyn Disk, resident: &mut usize) -> Result<u64> {
+        self.load(disk, resident)?;
+        let (in_order, mut released_bytes) = match self {
+            Page::Fresh(runs) => runs.remove_in_order(numbers),
+            _ => (0, 0),
+        };
+        *resident -= in_order;
+        if in_order < numbers.len() {
+            let entries = self.open(disk, resident)?;
+            for entry in numbers[in_order..].iter().filter_map(|&it| entries.remove(index_of(entries, it)?)) {
+                *resident -= 1;
+                released_bytes += if Arc::strong_count(&entry) == 1 { entry.size() } else { 0 };
+            }
+        }
+        Ok(released_bytes)
     }
 }
 
@@ -132,15 +172,33 @@ impl Shelf {
             // Its commit names this shelf twice.
             return Ok(());
         }
-        let has_room = |page: &&mut Page| match page {
-            Page::Changed(entries) => entries.len() < page_entries,
-            // Reading a page back to add to it pays only if it would otherwise stay tiny.
-            Page::Saved(saved) => (saved.messages as usize) < page_entries / 8,
-        };
         *resident += 1;
-        match self.0.values_mut().next_back().filter(has_room) {
+        match self.0.values_mut().next_back().filter(|page| page.has_room(page_entries)) {
             Some(page) => page.open(disk, resident)?.push_back(entry),
             None => drop(self.0.insert(entry.number, Page::Changed([entry].into()))),
+        }
+        Ok(())
+    }
+
+    /// Does what `push` would for each message.
+    pub fn push_run(
+        &mut self,
+        run: Run,
+        page_entries: usize,
+        disk: &dyn Disk,
+        resident: &mut usize,
+    ) -> Result<()> {
+        *resident += run.messages();
+        let mut rest = Some(run);
+        while let Some(mut run) = rest {
+            let mut last = self.0.values_mut().next_back().filter(|page| page.has_room(page_entries));
+            rest = run.split_off(page_entries - last.as_ref().map_or(0, |page| page.messages() as usize));
+            last.as_mut().map(|page| page.load(disk, resident)).transpose()?;
+            match last {
+                Some(Page::Fresh(runs)) => runs.push(run),
+                Some(page) => page.open(disk, resident)?.extend(run.entries().map(Arc::new)),
+                None => drop(self.0.insert(run.first.number, Page::Fresh(Runs::of(vec![run])))),
+            }
         }
         Ok(())
     }
@@ -168,12 +226,8 @@ impl Shelf {
             let within = first..=page.last();
             let here;
             (here, numbers) = numbers.split_at(1 + later.iter().take_while(|it| within.contains(it)).count());
-            let entries = page.open(disk, resident)?;
-            for entry in here.iter().filter_map(|&number| entries.remove(index_of(entries, number)?)) {
-                *resident -= 1;
-                released_bytes += if Arc::strong_count(&entry) == 1 { entry.size() } else { 0 };
-            }
-            if entries.is_empty() {
+            released_bytes += page.remove(here, disk, resident)?;
+            if page.messages() == 0 {
                 self.0.remove(&first);
             }
         }
@@ -187,7 +241,7 @@ impl Shelf {
     }
 }
 
-fn usage_of<'a>(extents: impl Iterator<Item = &'a Extent>) -> Vec<Usage> {
+fn usage_of(extents: impl Iterator<Item = Extent>) -> Vec<Usage> {
     let mut bytes = BTreeMap::new();
     extents.for_each(|extent| *bytes.entry(extent.segment).or_default() += u64::from(extent.length));
     bytes.into_iter().map(|(segment, bytes)| Usage { segment, bytes }).collect()

@@ -118,6 +118,11 @@ impl Writer {
         self.staging.give_up();
     }
 
+    #[cfg(test)]
+    pub fn bytes_written(&self) -> u64 {
+        self.log.bytes_written
+    }
+
     /// A whole round at once. Returns whether there was anything to do.
     #[cfg(any(test, feature = "simulation"))]
     pub fn round(&mut self) -> Result<bool> {
@@ -131,11 +136,11 @@ impl Writer {
             // Its round has yet to end, and the reserve covers only so much that is written unchecked.
             self.restock()?;
         }
-        let (work, last) = self.journal.inbox.take_work(hand);
+        let work = self.journal.inbox.take_work(hand);
         self.staging.add(work.bodies);
         let commit = match work.commits.is_empty() {
             true => None,
-            false => Some((last, self.commit(work.commits, last)?)),
+            false => Some((work.last, self.commit(work.commits, work.last)?)),
         };
         self.has_unchecked_commit = commit.is_some();
         Ok(Written { commit, backups: work.backups })
@@ -194,12 +199,18 @@ impl Writer {
                     staged.as_deref().and_then(|staged| (staged as &dyn Any).downcast_ref::<Staged>());
                 let is_this_body = |body: &[u8]| std::ptr::eq(body, &*message.sections);
                 let is_copy = last_body.replace(&message.sections).is_some_and(is_this_body);
-                let original = is_copy.then(|| draft.last_entry()).flatten();
+                let original = is_copy.then(|| draft.last_body()).flatten();
                 let body = match (original, staged.filter(|staged| is_this_body(&staged.body))) {
-                    (Some(original), _) => original.body.clone(),
+                    (Some(original), _) => original,
                     (_, Some(staged)) => staged.finish(&mut self.log)?.into(),
                     (_, None) => self.log.append_blob(&message.sections)?,
                 };
+                if let ([placement], &[extent]) = (&placements[..], &body[..])
+                    && let Some(run) = draft.open_run(shelf_id(*placement))
+                    && run.extend(number, extent, &message.envelope, at.0)
+                {
+                    return Ok(());
+                }
                 let envelope = message.envelope.clone();
                 let entry = Resident { number, body, envelope, failures: 0, enqueued_at: at.0 };
                 draft.enqueue(entry, placements.iter().copied().map(shelf_id));

@@ -5,6 +5,7 @@ mod damage;
 mod offline;
 mod overlap;
 mod power_loss;
+mod runs;
 mod space;
 
 use std::sync::Arc;

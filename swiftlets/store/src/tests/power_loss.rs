@@ -8,7 +8,7 @@ use apus_message::{Message, Timestamp};
 use bytes::Bytes;
 use fastrand::Rng;
 
-use super::{Running, SimDisk, durable, message, open};
+use super::{Running, SimDisk, durable, enqueuing, message, open};
 use crate::error::Result as JournalResult;
 use crate::inbox::Hand;
 use crate::writer::{Synced, Written};
@@ -133,7 +133,11 @@ fn work(mut running: Running, mut model: Model, random: &mut Rng) -> Vec<Model> 
         }
         for _ in 0..random.u8(..3) {
             let size = if random.u8(..40) == 0 { 60 } else { random.usize(1..5) };
-            let commit: Commit = (0..size).map(|_| random_change(random, &model, &mut staged)).collect();
+            let mut commit: Commit = (0..size).map(|_| random_change(random, &model, &mut staged)).collect();
+            if random.u8(..10) == 0 {
+                let queue = random.u64(..QUEUES);
+                commit.extend((0..random.u8(..20)).map(|place| enqueuing(&[queue], [place; 9])));
+            }
             for change in &commit {
                 position.0 += 1;
                 model.apply(position, change);

@@ -1,0 +1,191 @@
+//! Messages that follow each other in one queue, in number and in the log, and are otherwise alike. A busy producer's
+//! are, and most of them are consumed before anything asks about them one by one.
+
+use std::collections::VecDeque;
+
+use apus_message::Envelope;
+
+use crate::plausible::{MAX_NUMBER, fit_segments};
+use crate::records::{Entry, Extent};
+use crate::resident::{Extents, Resident};
+
+/// Readers refuse more, so these are part of the format. They bound what a few stored bytes unfold to.
+const MAX_FOLLOWERS: usize = 1023;
+const MAX_TOPIC_BYTES: usize = 1024;
+
+/// One of `Entry::followers`.
+#[derive(Clone, Copy)]
+pub(crate) struct Follower(pub u64);
+
+impl Follower {
+    fn of(body: Extent) -> Self {
+        Self(u64::from(body.crc) << 32 | u64::from(body.length))
+    }
+
+    fn after(self, before: Extent) -> Extent {
+        let offset = before.offset + before.length;
+        Extent { segment: before.segment, offset, length: self.0 as u32, crc: (self.0 >> 32) as u32 }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Run {
+    /// It has one extent if it has followers.
+    pub first: Resident,
+    pub followers: VecDeque<Follower>,
+    /// Where the last body ends.
+    end: u32,
+}
+
+impl Run {
+    pub fn of(first: Resident) -> Self {
+        let end = first.body.last().map_or(0, |extent| extent.offset + extent.length);
+        Self { first, followers: VecDeque::new(), end }
+    }
+
+    /// `None` if no router could have written it.
+    pub fn stored_as(mut entry: Entry) -> Option<Self> {
+        (entry.number < MAX_NUMBER && fit_segments(&entry.body)).then_some(())?;
+        let followers = std::mem::take(&mut entry.followers);
+        let mut run = Self::of(entry.into());
+        run.followers.reserve_exact(followers.len());
+        let mut body = run.first.body.last().copied();
+        for follower in followers.into_iter().map(Follower) {
+            body = body.map(|before| follower.after(before));
+            run.push(body.filter(|body| run.has_room() && fit_segments(&[*body]))?);
+        }
+        Some(run)
+    }
+
+    pub fn to_stored(&self) -> Entry {
+        Entry {
+            followers: self.followers.iter().map(|follower| follower.0).collect(),
+            ..(&self.first).into()
+        }
+    }
+
+    pub fn messages(&self) -> usize {
+        1 + self.followers.len()
+    }
+
+    pub fn last(&self) -> u64 {
+        self.first.number + self.followers.len() as u64
+    }
+
+    pub fn last_body(&self) -> Extents {
+        let after = |before: Extent| self.followers.iter().fold(before, |before, next| next.after(before));
+        self.first.body.iter().copied().map(after).collect()
+    }
+
+    /// Adds a message if it fits on, and says whether it does.
+    #[inline]
+    pub fn extend(&mut self, number: u64, body: Extent, envelope: &Envelope, enqueued_at: u64) -> bool {
+        let fits = self.has_room()
+            && (self.last() + 1, self.first.body[0].segment, self.end) == (number, body.segment, body.offset)
+            && (&self.first.envelope, self.first.enqueued_at) == (envelope, enqueued_at);
+        if fits {
+            self.push(body);
+        }
+        fits
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.first.body.len() == 1
+            && self.followers.len() < MAX_FOLLOWERS
+            && self.first.envelope.topic.as_ref().is_none_or(|topic| topic.len() <= MAX_TOPIC_BYTES)
+    }
+
+    #[inline]
+    fn push(&mut self, body: Extent) {
+        if self.followers.len() == self.followers.capacity() {
+            // Each allocation costs as much as dozens of messages.
+            self.followers.reserve(7 * self.followers.len());
+        }
+        self.followers.push_back(Follower::of(body));
+        self.end += body.length;
+    }
+
+    /// False if the first is the only one.
+    #[inline]
+    fn drop_first(&mut self) -> bool {
+        let Some(next) = self.followers.pop_front() else { return false };
+        self.first.number += 1;
+        self.first.body[0] = next.after(self.first.body[0]);
+        true
+    }
+
+    /// Keeps so many, which is at least one, and returns the others if there are any.
+    pub fn split_off(&mut self, messages: usize) -> Option<Self> {
+        if messages >= self.messages() {
+            return None;
+        }
+        let mut rest = self.clone();
+        (0..messages).for_each(|_| _ = rest.drop_first());
+        self.followers.truncate(messages - 1);
+        self.end = rest.first.body[0].offset;
+        Some(rest)
+    }
+
+    /// All bodies together. Their checksums are of no use.
+    pub fn stretches(&self) -> impl Iterator<Item = Extent> {
+        let whole = |&extent: &Extent| match self.followers.is_empty() {
+            true => extent,
+            false => Extent { length: self.end - extent.offset, ..extent },
+        };
+        self.first.body.iter().map(whole)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Resident> {
+        let mut followers = self.followers.iter();
+        std::iter::successors(Some(self.first.clone()), move |before| {
+            let body = [followers.next()?.after(before.body[0])].into();
+            Some(Resident { number: before.number + 1, body, envelope: before.envelope.clone(), ..*before })
+        })
+    }
+}
+
+pub(crate) fn unfolded<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Vec<Entry> {
+    let mut entries = Vec::with_capacity(runs.clone().map(Run::messages).sum());
+    runs.flat_map(Run::entries).for_each(|entry| entries.push((&entry).into()));
+    entries
+}
+
+/// An index page that shares no entry with another, and whose messages have only left in order.
+pub(crate) struct Runs {
+    runs: VecDeque<Run>,
+    messages: usize,
+}
+
+impl Runs {
+    pub fn of(runs: Vec<Run>) -> Box<Self> {
+        Box::new(Self { messages: runs.iter().map(Run::messages).sum(), runs: runs.into() })
+    }
+
+    pub fn messages(&self) -> usize {
+        self.messages
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Run> + Clone {
+        self.runs.iter()
+    }
+
+    pub fn push(&mut self, run: Run) {
+        self.messages += run.messages();
+        self.runs.push_back(run);
+    }
+
+    /// Removes the first message for as long as it is the first of `numbers`. Returns how many, and their size.
+    pub fn remove_in_order(&mut self, numbers: &[u64]) -> (usize, u64) {
+        let (before, mut bytes) = (self.messages, 0);
+        for &number in numbers {
+            let Some(run) = self.runs.front_mut().filter(|run| run.first.number == number) else { break };
+            bytes += run.first.size();
+            self.messages -= 1;
+            if !run.drop_first() {
+                self.runs.pop_front();
+            }
+        }
+        (before - self.messages, bytes)
+    }
+}
