@@ -35,6 +35,7 @@ impl Message {
     ///
     /// # Panics
     /// If `payload` is no part of `slab`.
+    #[inline]
     pub fn from_slab(slab: &Bytes, payload: &[u8], now: Timestamp) -> Result<Message, ContentError> {
         let (envelope, start) = read_envelope(payload, now)?;
         Ok(Message { envelope, sections: slab.slice_ref(&payload[start..]) })
@@ -81,6 +82,7 @@ impl Message {
 }
 
 /// Also returns where the sections start that are kept.
+#[inline(always)]
 fn read_envelope(payload: &[u8], now: Timestamp) -> Result<(Envelope, usize), DecodeError> {
     let mut envelope = Envelope::non_persistent();
     let mut start = 0;

@@ -47,6 +47,7 @@ impl Batch {
         self.messages.is_empty()
     }
 
+    #[inline(always)]
     pub fn push(&mut self, arrival: Arrival) {
         let ticket = Ticket { link: arrival.link, receipt: arrival.receipt, bytes: arrival.bytes() };
         self.bytes += ticket.bytes;

@@ -10,13 +10,13 @@ use std::time::Instant;
 use apus_amqp::{Attach, Connection, Credentials, Error, Event, LinkId, Open, Receipt, Value, condition};
 use apus_kernel::services::{Destinations, Identity, Position, StoreError, TemporaryDestination};
 use apus_kernel::{Charge, ClientId, ListedConnection};
-use apus_message::{Message, Timestamp};
+use apus_message::{ContentError, Message, Timestamp};
 use bytes::Bytes;
 
 use crate::Shared;
 use crate::batch::Arrival;
 use crate::coordinator::{Commit, Coordinators};
-use crate::errors::{ends_link, link_ended, refused, unsupported};
+use crate::errors::{ends_link, link_ended, refused, undecodable, unsupported};
 use crate::farewell::Farewell;
 use crate::inlet::Inlets;
 use crate::ledger::Ledger;
@@ -109,10 +109,28 @@ impl Client {
                 if self.is_paused() { self.engine.read(&mut &[][..]) } else { self.engine.read(input) };
             self.count_memory();
             let Some(event) = event else { break };
+            let link = if let Event::Message { link, .. } = event { Some(link) } else { None };
             self.on_event(cx, event, slab, now);
+            if let Some(link) = link.filter(|_| !self.is_paused()) {
+                self.read_following(link, input, slab, now);
+            }
         }
         self.outlets.settle_run(&mut self.engine, &mut self.ledger);
         self.count_sessions();
+    }
+
+    /// Spares the messages that follow one on its link all that has just been looked up for it.
+    fn read_following(&mut self, link: LinkId, input: &mut &[u8], slab: Option<&Bytes>, now: Timestamp) {
+        let Some(mut inlet) = self.inlets.flowing(link) else { return };
+        let Some(mut following) = self.engine.following(link, input) else { return };
+        let pushed = following.try_for_each(|(receipt, payload)| {
+            let message = decode(payload.into(), slab, now).map_err(|error| (receipt, error))?;
+            inlet.push(Arrival { link, receipt, message });
+            Ok(())
+        });
+        if let Err((receipt, error)) = pushed {
+            self.refuse_message(link, receipt, undecodable(error));
+        }
     }
 
     fn count_memory(&mut self) {
@@ -178,13 +196,7 @@ impl Client {
                 self.on_control(link, receipt, payload.as_deref().map_err(Error::clone));
             }
             Event::Message { link, receipt, transaction, payload } => {
-                let message = payload.and_then(|payload| {
-                    let message = match (payload, slab) {
-                        (Cow::Borrowed(payload), Some(slab)) => Message::from_slab(slab, payload, now),
-                        (payload, _) => Message::from_payload(payload, now),
-                    };
-                    message.map_err(|error| Error::new(condition::DECODE_ERROR, error))
-                });
+                let message = payload.and_then(|payload| decode(payload, slab, now).map_err(undecodable));
                 match transaction {
                     Some(id) => self.on_transactional_message(id, link, receipt, message),
                     None => self.on_message(cx, link, receipt, message),
@@ -309,6 +321,14 @@ impl Client {
             Some(_) if ends_link(&error) => self.ledger.fault(link, error),
             _ => self.ledger.refuse(&mut self.engine, link, receipt, error),
         }
+    }
+}
+
+#[inline(always)]
+fn decode(payload: Cow<'_, [u8]>, slab: Option<&Bytes>, now: Timestamp) -> Result<Message, ContentError> {
+    match (payload, slab) {
+        (Cow::Borrowed(payload), Some(slab)) => Message::from_slab(slab, payload, now),
+        (payload, _) => Message::from_payload(payload, now),
     }
 }
 

@@ -147,10 +147,8 @@ impl Client {
         match self.transactions.get(id) {
             Ok(transaction) => {
                 transaction.work.settle(held, meaning);
-                let receipts = deliveries.iter().filter_map(|&(_, receipt)| receipt);
-                transaction
-                    .unsettled
-                    .extend(receipts.filter_map(|receipt| Some((receipt, outcome.clone()?))));
+                let owed = deliveries.iter().filter_map(|(_, receipt)| receipt.zip(outcome.clone()));
+                transaction.unsettled.extend(owed);
             }
             Err(error) => self.ledger.fault(link, error),
         }

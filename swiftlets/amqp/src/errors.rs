@@ -2,6 +2,7 @@
 
 use apus_amqp::{Error, condition};
 use apus_kernel::services::{Refusal, StoreError};
+use apus_message::ContentError;
 
 pub fn refused(refusal: impl Into<Refusal>) -> Error {
     let refusal = refusal.into();
@@ -32,6 +33,10 @@ pub fn ends_link(error: &Error) -> bool {
 
 pub fn link_ended() -> Error {
     Error::new(condition::ILLEGAL_STATE, "the router had closed a link that a message was on")
+}
+
+pub fn undecodable(error: ContentError) -> Error {
+    Error::new(condition::DECODE_ERROR, error)
 }
 
 pub fn unsupported(feature: &str) -> Error {

@@ -48,6 +48,11 @@ struct Inlet {
     transacted: bool,
 }
 
+pub struct Flowing<'a> {
+    batch: &'a mut Batch,
+    recent_bytes: &'a mut Option<u64>,
+}
+
 pub struct Inlets {
     senders: Senders,
     links: BTreeMap<LinkId, Inlet>,
@@ -140,6 +145,14 @@ impl Inlets {
         Ok(())
     }
 
+    /// The link, if the latest message was its own and there is nothing to weigh for the next.
+    pub fn flowing(&mut self, link: LinkId) -> Option<Flowing<'_>> {
+        let inlet =
+            self.links.get_mut(&link).filter(|inlet| self.current == Some(link) && !inlet.transacted)?;
+        let pipe = inlet.pipe.as_mut().filter(|pipe| pipe.blocked_by.is_none())?;
+        Some(Flowing { batch: &mut pipe.batch, recent_bytes: &mut inlet.recent_bytes })
+    }
+
     /// Notes a message that goes into a transaction instead, and returns its destination.
     pub fn enlist(&mut self, link: LinkId, message: &Message) -> Result<Cow<'_, Address>, Error> {
         let inlet = self.links.get_mut(&link).ok_or_else(link_ended)?;
@@ -213,9 +226,21 @@ impl Pipe {
     }
 }
 
+impl Flowing<'_> {
+    #[inline(always)]
+    pub fn push(&mut self, arrival: Arrival) {
+        note_size(self.recent_bytes, arrival.bytes());
+        self.batch.push(arrival);
+    }
+}
+
+fn note_size(recent_bytes: &mut Option<u64>, bytes: u64) {
+    *recent_bytes = Some(recent_bytes.map_or(0, |recent| recent - recent / 16).max(bytes));
+}
+
 impl Inlet {
     fn note(&mut self, bytes: u64, transacted: bool) {
-        self.recent_bytes = Some(self.recent_bytes.map_or(0, |recent| recent - recent / 16).max(bytes));
+        note_size(&mut self.recent_bytes, bytes);
         self.transacted = transacted;
     }
 

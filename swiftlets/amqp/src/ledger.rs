@@ -36,7 +36,7 @@ impl Ledger {
     ) {
         self.note(position);
         let mut all = Vec::with_capacity(receipts.size_hint().1.unwrap_or(0));
-        all.extend(receipts);
+        receipts.for_each(|receipt| all.push(receipt));
         if position == Position::default() {
             engine.settle_all(&all, outcome);
         } else if !all.is_empty() {

@@ -218,8 +218,10 @@ impl Outlet {
     ) {
         let now = Timestamp::now();
         for (place, Delivery { number, message }) in deliveries.iter().enumerate() {
-            header.clear();
-            message.write_header(now, header);
+            if place == 0 || message.envelope != deliveries[place - 1].message.envelope {
+                header.clear();
+                message.write_header(now, header);
+            }
             let (size, limit) = (header.len() as u64 + message.size(), self.max_message_bytes);
             if size > limit {
                 let rest: Vec<_> = deliveries[place..].iter().map(|rest| rest.number).collect();

@@ -78,6 +78,30 @@ fn a_bad_message_is_rejected_alone() {
 }
 
 #[test]
+fn bad_messages_in_a_burst_cost_their_neighbours_nothing() {
+    let router = Router::with_orders();
+    let mut peer = Peer::connect(&router);
+    let link = peer.sender("orders");
+    let is_bad = |place: &usize| [7, 8, 30].contains(place);
+    let tokens = Vec::from_iter((0..40).map(|place| match is_bad(&place) {
+        true => peer.transfer(link, false, b"no sections", &Default::default()),
+        false => peer.send(link, text(place)),
+    }));
+
+    peer.receiver("orders", 40);
+    for (place, token) in tokens.into_iter().enumerate() {
+        if is_bad(&place) {
+            assert_eq!(rejection(peer.outcome(token)).condition, condition::DECODE_ERROR);
+        } else {
+            assert_eq!(
+                (peer.outcome(token), peer.receive().text()),
+                (Outcome::Accepted, &*place.to_string())
+            );
+        }
+    }
+}
+
+#[test]
 fn a_refused_message_that_was_sent_settled_closes_its_link_with_the_reason() {
     let router = Router::with_orders();
     let mut peer = Peer::connect(&router);

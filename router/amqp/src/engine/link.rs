@@ -46,6 +46,12 @@ impl Link {
         !self.detach_sent && !self.detach_received
     }
 
+    /// A message has begun to arrive.
+    pub fn use_credit(&mut self) {
+        self.credit = self.credit.saturating_sub(1);
+        self.delivery_count = self.delivery_count.wrapping_add(1);
+    }
+
     /// The messages that have yet to use their credit.
     pub fn not_begun(&self) -> usize {
         self.outgoing.len() - usize::from(self.outgoing.front().is_some_and(Outgoing::has_begun))

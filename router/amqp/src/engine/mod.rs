@@ -5,6 +5,7 @@
 //! breaks the protocol gets a close frame that says how.
 
 mod event;
+mod following;
 mod handshake;
 mod heartbeat;
 mod limits;
@@ -20,6 +21,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 pub use event::{Event, LinkId, Receipt, SessionId};
+pub use following::Following;
 pub use limits::Limits;
 pub use link::LinkStatus;
 pub use sending::Unsettled;

@@ -109,8 +109,7 @@ impl Connection {
             (None, None) => return Err(illegal("the first transfer of a message has no delivery id")),
             (None, Some(delivery_id)) => {
                 let payload = admit(link.credit, transfer.message_format).map(|()| Vec::new());
-                link.credit = link.credit.saturating_sub(1);
-                link.delivery_count = link.delivery_count.wrapping_add(1);
+                link.use_credit();
                 let settles_second = transfer.receiver_settles_second.unwrap_or(link.receiver_settles_second);
                 Incoming { delivery_id, settled: false, settles_second, transaction: None, payload }
             }

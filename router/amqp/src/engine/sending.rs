@@ -217,7 +217,8 @@ impl Connection {
             false if last.wrapping_sub(first).cast_signed() > 0 => [Some(first..=u32::MAX), Some(0..=last)],
             false => return,
         };
-        let mut ended = Vec::new();
+        let mut ended =
+            Vec::with_capacity(session.unsettled.len().min(last.wrapping_sub(first) as usize + 1));
         for range in ranges.into_iter().flatten() {
             session.unsettled.range(range).for_each(|(id, sent)| ended.push((sent.link, id)));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Connection, Event, LinkId, Sent, SessionId, illegal, lowest_free};
+use super::{Connection, Event, Limits, LinkId, Sent, SessionId, illegal, lowest_free};
 use crate::AscendingMap;
 use crate::protocol::{Begin, Ending, Error, Flow, LinkFlow, Performative, condition, descriptor};
 
@@ -11,7 +11,7 @@ const OUTGOING_WINDOW: u32 = i32::MAX as u32;
 
 #[derive(Default)]
 pub struct Session {
-    peer_channel: Option<u16>,
+    pub peer_channel: Option<u16>,
     pub end_sent: bool,
     pub end_received: bool,
     pub next_outgoing_id: u32,
@@ -29,6 +29,15 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn next_transfer_needs_flow(&self, limits: &Limits) -> bool {
+        self.window_used + 1 >= limits.session_window / 2
+    }
+
+    pub fn count_transfer(&mut self) {
+        self.next_incoming_id = self.next_incoming_id.wrapping_add(1);
+        self.window_used += 1;
+    }
+
     pub fn link_at(&self, peer_handle: u32) -> Result<LinkId, Error> {
         self.peer_handles.get(&peer_handle).copied().ok_or_else(|| {
             Error::new(condition::UNATTACHED_HANDLE, format_args!("no link has the handle {peer_handle}"))
@@ -128,9 +137,9 @@ impl Connection {
             _ if session.end_sent => Ok(None),
             Performative::Transfer(transfer, payload) => {
                 let link = session.link_at(transfer.handle)?;
-                session.next_incoming_id = session.next_incoming_id.wrapping_add(1);
-                session.window_used += 1;
-                if session.window_used >= self.limits.session_window / 2 {
+                let needs_flow = session.next_transfer_needs_flow(&self.limits);
+                session.count_transfer();
+                if needs_flow {
                     self.send_flow(id, None, false);
                 }
                 self.on_transfer(link, &transfer, payload)

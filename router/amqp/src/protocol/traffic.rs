@@ -1,6 +1,6 @@
 //! The performatives on the message path. Reading and writing them allocates nothing.
 
-use super::{Role, State, TransactionId, descriptor, start_composite};
+use super::{Role, State, TransactionId, descriptor, fields_of, start_composite};
 use crate::codec::{self, DecodeError, Decoder, Encode, Item, Symbol};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,7 +101,20 @@ impl Transfer {
     /// No encoded transfer that the engine writes is longer.
     pub const MAX_BYTES: usize = 64;
 
-    #[inline]
+    /// The transfer with which a frame's body begins, if it does, and the payload behind it.
+    #[inline(always)]
+    pub fn leading(body: &[u8]) -> Option<(Self, &[u8])> {
+        let mut body = Decoder::new(body);
+        let (descriptor::TRANSFER, fields) = body.described().and_then(fields_of).ok()? else { return None };
+        Some((Self::decode(fields).ok()?, body.rest()))
+    }
+
+    #[inline(always)]
+    pub fn is_plain_and_whole(&self) -> bool {
+        self.message_format == 0 && !self.more && !self.aborted && self.state.transaction.is_none()
+    }
+
+    #[inline(always)]
     pub(super) fn decode(mut fields: Decoder<'_>) -> Result<Self, DecodeError> {
         Ok(Self {
             handle: fields.required("handle", Item::unsigned)?,

@@ -35,7 +35,7 @@ fn transcripts() -> [Vec<u8>; 2] {
 }
 
 /// Cuts after each protocol header and each frame.
-fn pieces(mut transcript: &[u8]) -> Vec<Vec<u8>> {
+pub fn pieces(mut transcript: &[u8]) -> Vec<Vec<u8>> {
     let next = || {
         let start = *transcript.first_chunk()?;
         let length = if &start == b"AMQP" { 8 } else { u32::from_be_bytes(start) };
@@ -44,7 +44,7 @@ fn pieces(mut transcript: &[u8]) -> Vec<Vec<u8>> {
     std::iter::from_fn(next).collect()
 }
 
-fn damage(mut pieces: Vec<Vec<u8>>, rng: &mut Rng) -> Vec<u8> {
+pub fn damage(mut pieces: Vec<Vec<u8>>, rng: &mut Rng) -> Vec<u8> {
     for _ in 0..rng.u8(1..4) {
         let (one, other) = (rng.usize(..pieces.len()), rng.usize(..pieces.len()));
         let at = rng.usize(..pieces[one].len().min(64));

@@ -1,5 +1,6 @@
 //! The client role against the server role, joined by buffers instead of a socket.
 
+mod following;
 mod garbage;
 mod handshake;
 mod limits;

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use apus_amqp::Outcome::{Accepted, Rejected};
 use apus_amqp::{
-    Attach, Connection, Credentials, Event, Limits, LinkId, Open, SenderSettleMode, Terminus, codec,
+    Attach, Connection, Credentials, Event, Limits, LinkId, Open, Receipt, SenderSettleMode, Terminus, codec,
 };
 use bytes::Bytes;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -97,7 +97,7 @@ impl Protocol for Broker<'_> {
             }
         };
         let (wire, link) = self.attach(self.arguments.at.as_deref().unwrap_or(self.endpoint), attach).await?;
-        Ok(Receiving { wire, link, size: self.arguments.size })
+        Ok(Receiving { wire, link, size: self.arguments.size, receipts: Vec::new() })
     }
 }
 
@@ -111,6 +111,16 @@ struct Wire {
 impl Wire {
     /// Writes all output, waits for input, and hands out its events. Cancel-safe.
     async fn exchange(&mut self, mut on_event: impl FnMut(&mut Connection, Event<'_>) -> Outcome) -> Outcome {
+        self.exchange_bytes(|engine, input| {
+            while let Some(event) = engine.read(input) {
+                on_event(engine, event)?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn exchange_bytes(&mut self, read: impl FnOnce(&mut Connection, &mut &[u8]) -> Outcome) -> Outcome {
         while !self.engine.output().is_empty() {
             let written = self.stream.write(self.engine.output()).await?;
             self.engine.advance(written);
@@ -124,9 +134,7 @@ impl Wire {
             read => self.filled += read,
         }
         let mut rest = &self.input[..self.filled];
-        while let Some(event) = self.engine.read(&mut rest) {
-            on_event(&mut self.engine, event)?;
-        }
+        read(&mut self.engine, &mut rest)?;
         let used = self.filled - rest.len();
         self.input.copy_within(used..self.filled, 0);
         self.filled -= used;
@@ -187,6 +195,7 @@ struct Receiving {
     wire: Wire,
     link: LinkId,
     size: usize,
+    receipts: Vec<Receipt>,
 }
 
 impl Consumer for Receiving {
@@ -194,16 +203,27 @@ impl Consumer for Receiving {
         if self.wire.engine.status(self.link).credit <= CREDIT - CREDIT / 10 {
             self.wire.engine.set_credit(self.link, CREDIT, false);
         }
-        let accept = |engine: &mut Connection, event: Event<'_>| match event {
-            Event::Message { receipt: Some(receipt), payload: Ok(payload), .. } => {
-                // The body is the last section.
-                take(payload.len().checked_sub(self.size).map_or(&[], |start| &payload[start..]))?;
-                engine.settle(receipt, Accepted);
-                Ok(())
-            }
-            other => only_flow(other),
+        let mut take = |receipt: Option<Receipt>, payload: &[u8]| {
+            // The body is the last section.
+            take(payload.len().checked_sub(self.size).map_or(&[], |start| &payload[start..]))?;
+            Outcome::Ok(receipt.ok_or("the broker has settled a message itself, so it could lose it")?)
         };
-        self.wire.exchange(accept).await
+        let accept = |engine: &mut Connection, input: &mut &[u8]| {
+            while let Some(event) = engine.read(input) {
+                let Event::Message { receipt, payload: Ok(payload), .. } = event else {
+                    only_flow(event)?;
+                    continue;
+                };
+                self.receipts.push(take(receipt, &payload)?);
+                for (receipt, payload) in engine.following(self.link, input).into_iter().flatten() {
+                    self.receipts.push(take(receipt, payload)?);
+                }
+                engine.settle_all(&self.receipts, &Accepted);
+                self.receipts.clear();
+            }
+            Ok(())
+        };
+        self.wire.exchange_bytes(accept).await
     }
 
     async fn close(mut self) -> Outcome {
