@@ -12,6 +12,8 @@ pub struct AscendingMap<K, V> {
     /// Sorted. Removing leaves a hole, but never at either end.
     run: VecDeque<(K, Option<V>)>,
     holes: usize,
+    /// The most that `run` has held since it last grew. One that fills and drains by turns grows back in one step.
+    peak: usize,
     /// Where in `run` the last search ended.
     latest: AtomicUsize,
     /// What has come out of order.
@@ -20,7 +22,7 @@ pub struct AscendingMap<K, V> {
 
 impl<K, V> Default for AscendingMap<K, V> {
     fn default() -> Self {
-        Self { run: VecDeque::new(), holes: 0, latest: AtomicUsize::new(0), strays: BTreeMap::new() }
+        Self { run: VecDeque::new(), holes: 0, peak: 0, latest: AtomicUsize::new(0), strays: BTreeMap::new() }
     }
 }
 
@@ -59,7 +61,11 @@ impl<K: Copy + Ord, V> AscendingMap<K, V> {
     #[inline]
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
         if self.run.back().is_none_or(|last| last.0 < key) && !self.strays.contains_key(&key) {
+            if self.run.len() == self.run.capacity() {
+                self.run.reserve(std::mem::take(&mut self.peak).saturating_sub(self.run.len()));
+            }
             self.run.push_back((key, Some(value)));
+            self.peak = self.peak.max(self.run.len());
             return None;
         }
         let Some(place) = self.place(key) else { return self.strays.insert(key, value) };

@@ -17,7 +17,7 @@ const PARTS_OF_LIMIT: u64 = 32;
 /// Less is copied as quickly.
 const LEAST_SLAB_BYTES: usize = 16 << 10;
 /// A buffer with less than this part of it in use would waste the quota.
-const LEAST_FILLED_PART: usize = 4;
+const LEAST_FILLED_PART: usize = 5;
 
 #[derive(Clone)]
 pub struct Slabs(Arc<Semaphore>);
@@ -25,6 +25,8 @@ pub struct Slabs(Arc<Semaphore>);
 /// Room in the quota for one buffer.
 pub struct SlabPermit(OwnedSemaphorePermit);
 
+/// Aligned so that its reference count shares no cache line with that of another, which another thread may be using.
+#[repr(align(64))]
 struct Slab {
     bytes: Vec<u8>,
     _permit: OwnedSemaphorePermit,

@@ -49,8 +49,8 @@ pub use relocation::{FIRST_REMOTE_NUMBER, Relocation, RemoteQueues};
 pub use routes::{ConnectorStatus, ForgetError, LaneStatus, RouterStatus, Routes};
 pub use sender::{Accepted, Origin, Sender, Transaction, WhenFull};
 pub use store::{
-    Backup, BackupPiece, Change, Commit, Placement, Position, QueueId, Read, ReadError, Share, StagedBody,
-    Store, StoreError, StoredMessage, StoredQueue,
+    Backup, BackupPiece, Change, Commit, Placement, Placements, Position, QueueId, Read, ReadError, Share,
+    StagedBody, Store, StoreError, StoredMessage, StoredQueue,
 };
 pub use topics::{Interest, RegisteredSubscription, SubscriptionStatus, Topics};
 pub use traces::{InvalidFilter, TraceStatus, Traces};

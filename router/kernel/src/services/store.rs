@@ -27,6 +27,8 @@ pub struct Placement {
     pub durable: bool,
 }
 
+pub type Placements = SmallVec<[Placement; 1]>;
+
 /// A large body that is written piece by piece between other commits, ahead of its own.
 pub trait StagedBody: Any + Send + Sync {
     fn poll_written(&self, cx: &mut Context<'_>) -> Poll<()>;
@@ -37,7 +39,7 @@ pub enum Change {
     Enqueue {
         message: Message,
         staged: Option<Arc<dyn StagedBody>>,
-        placements: SmallVec<[Placement; 1]>,
+        placements: Placements,
         /// What `Store::oldest` will say of it. Zero if nobody will ask.
         at: Timestamp,
     },
@@ -68,14 +70,6 @@ impl Change {
     /// An `Enqueue` without placements only takes a number.
     pub fn is_written(&self) -> bool {
         !matches!(self, Self::Enqueue { placements, .. } if placements.is_empty())
-    }
-
-    /// The size of the body that it writes.
-    pub fn stored_bytes(&self) -> u64 {
-        match self {
-            Self::Enqueue { message, .. } if self.is_written() => message.size(),
-            _ => 0,
-        }
     }
 }
 
@@ -134,7 +128,7 @@ pub struct StoredQueue {
 #[derive(Debug, Default)]
 pub struct Share {
     pub round: u64,
-    /// The sender adds the `stored_bytes` of what it commits.
+    /// The sender adds the size of each body that it has the journal write.
     pub bytes: u64,
     /// Held while it waits, and others leave room for it. One that gives up has to drop it.
     pub ticket: Option<Arc<()>>,

@@ -8,7 +8,7 @@ use apus_message::Message;
 pub(super) enum Loan<'a> {
     /// The sender has it back as it was, unless it is committed.
     Lent(&'a mut Message),
-    Own(Message),
+    Own(Box<Message>),
 }
 
 impl Deref for Loan<'_> {
@@ -23,9 +23,13 @@ impl Deref for Loan<'_> {
 }
 
 impl Loan<'_> {
+    pub fn own(message: Message) -> Self {
+        Self::Own(message.into())
+    }
+
     pub fn to_mut(&mut self) -> &mut Message {
         if let Self::Lent(message) = self {
-            *self = Self::Own(message.clone());
+            *self = Self::own(message.clone());
         }
         self.held()
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use apus_kernel::services::{
-    Accepted, Change, Commit, Origin, Outcome, Position, QueueId, Refusal, StagedBody,
+    Accepted, Change, Commit, Origin, Outcome, Placements, Position, QueueId, Refusal, StagedBody,
 };
 use apus_kernel::{DropReason, Space};
 use apus_message::{Message, Timestamp};
@@ -98,7 +98,11 @@ impl<'a> Plan<'a> {
         self.places.reserve(messages);
     }
 
+    #[inline]
     fn enrol(&mut self, queue: &Arc<Queue>) -> usize {
+        if self.queues.last().is_some_and(|last| Arc::ptr_eq(last, queue)) {
+            return self.queues.len() - 1;
+        }
         *self.by_id.entry(queue.id).or_insert_with(|| {
             self.queues.push(queue.clone());
             self.queues.len() - 1
@@ -115,7 +119,7 @@ impl<'a> Plan<'a> {
             message.to_mut().envelope.delivery_count = 0;
         }
         if let Some(witness) = &route.witness {
-            message = Loan::Own(witness.sign(message.clone()));
+            message = Loan::own(witness.sign(message.clone()));
         }
         let handling = message.handling();
         let history = route.destination.filter(|_| is_original || is_foreign).zip(handling.message_id).map(
@@ -148,7 +152,7 @@ impl<'a> Plan<'a> {
             .map(|(branch, bridged)| {
                 let mut copy = message.clone();
                 copy.envelope.bridged = bridged;
-                (branch, Loan::Own(copy))
+                (branch, Loan::own(copy))
             })
             .collect();
         let is_taken = !others.is_empty();
@@ -238,8 +242,8 @@ impl<'a> Plan<'a> {
             .then(|| manager.duplicates.lock());
         self.reserve(manager, &queues, &mut parties, duplicates.as_deref_mut(), extent)?;
 
-        let mut commit = self.enqueues(&parties, now);
-        let (enqueues, stored_bytes) = (commit.len(), commit.iter().map(Change::stored_bytes).sum());
+        let (mut commit, stored_bytes) = self.enqueues(&parties, now);
+        let enqueues = commit.len();
         if let Some(duplicates) = &mut duplicates {
             self.remember(duplicates, &mut commit);
         }
@@ -312,13 +316,19 @@ impl<'a> Plan<'a> {
         totals
     }
 
-    fn enqueues(&mut self, parties: &[Party<'_>], at: Timestamp) -> Commit {
+    /// With the size of the bodies that they write.
+    fn enqueues(&mut self, parties: &[Party<'_>], at: Timestamp) -> (Commit, u64) {
+        let mut stored_bytes = 0;
         let enqueue = |outgoing: &mut Outgoing<'_>| {
             let placement = |&(index, storage): &(usize, Storage)| {
                 let state = &parties[index].locked.state;
                 state.placement(state.terms_here(outgoing.terms).priority, storage)
             };
-            let placements = self.places[outgoing.places.clone()].iter().filter_map(placement).collect();
+            let placements: Placements = match &self.places[outgoing.places.clone()] {
+                [only] => placement(only).map(|only| [only].into()).unwrap_or_default(),
+                places => places.iter().filter_map(placement).collect(),
+            };
+            stored_bytes += if placements.is_empty() { 0 } else { outgoing.message.size() };
             Change::Enqueue {
                 message: Message::clone(&outgoing.message),
                 staged: outgoing.staged.take(),
@@ -329,7 +339,7 @@ impl<'a> Plan<'a> {
         // One more is usual: a lane's mark, or the ids to remember.
         let mut commit = Commit::with_capacity(self.outgoing.len() + 1);
         commit.extend(self.outgoing.iter_mut().filter(|outgoing| !outgoing.is_duplicate).map(enqueue));
-        commit
+        (commit, stored_bytes)
     }
 
     fn remember(&self, duplicates: &mut Duplicates, commit: &mut Commit) {

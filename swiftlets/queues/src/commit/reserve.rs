@@ -96,7 +96,7 @@ impl Plan<'_> {
         if outgoing.message.envelope.persistent {
             let (origin, destination) = (manager.context.router().clone(), overflow.address.clone());
             let why = DeadLetter { reason: refusal.to_string(), origin, destination, holder: None };
-            outgoing.message = Loan::Own(manager.dead_letter(&outgoing.message, &why));
+            outgoing.message = Loan::own(manager.dead_letter(&outgoing.message, &why));
             outgoing.terms = outgoing.terms.without_expiry();
             self.places.push((self.by_id[&overflow.dlq.id], Storage::Memory));
         }

@@ -31,8 +31,8 @@ impl QueueState {
     /// Takes deliveries from a seat, in the order in which it took them.
     fn reclaim(&mut self, id: SeatId, numbers: &[Position]) -> Vec<Position> {
         let Some(seat) = self.seats.get_mut(&id) else { return Vec::new() };
-        let mut taken: Vec<_> =
-            numbers.iter().filter_map(|number| Some((seat.taken.remove(*number)?, *number))).collect();
+        let mut taken = Vec::with_capacity(numbers.len());
+        taken.extend(numbers.iter().filter_map(|number| Some((seat.taken.remove(*number)?, *number))));
         taken.sort_unstable();
         taken.into_iter().map(|(_, number)| number).collect()
     }
@@ -79,7 +79,7 @@ impl QueueState {
         }
         for (place, &number) in numbers.iter().enumerate() {
             match outcome {
-                Outcome::Accepted => self.remove(number, effects),
+                Outcome::Accepted => self.remove(number, if place == 0 { numbers.len() } else { 1 }, effects),
                 Outcome::Dropped(reason) => self.discard(number, *reason, effects),
                 Outcome::Released => self.free(number),
                 _ if self.policy.in_transit => self.free(number),
@@ -153,19 +153,23 @@ impl QueueState {
     }
 
     pub(super) fn discard(&mut self, number: Position, reason: DropReason, effects: &mut Effects) {
-        self.remove(number, effects);
+        self.remove(number, 1, effects);
         match effects.drops.last_mut() {
             Some((last, messages)) if *last == reason => *messages += 1,
             _ => effects.drops.push((reason, 1)),
         }
     }
 
-    /// Stops counting a message, and has the journal forget it.
-    fn remove(&mut self, number: Position, effects: &mut Effects) {
+    /// Stops counting a message, and has the journal forget it. `expected` are likely to go in one change with it.
+    fn remove(&mut self, number: Position, expected: usize, effects: &mut Effects) {
         let Some(placement) = self.uncount(number, effects) else { return };
         match effects.changes.last_mut() {
             Some(Change::Remove { from, numbers }) if *from == placement => numbers.push(number),
-            _ => effects.changes.push(Change::Remove { from: placement, numbers: vec![number] }),
+            _ => {
+                let mut numbers = Vec::with_capacity(expected);
+                numbers.push(number);
+                effects.changes.push(Change::Remove { from: placement, numbers });
+            }
         }
     }
 

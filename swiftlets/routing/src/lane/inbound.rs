@@ -70,8 +70,10 @@ impl InboundLanes {
             return key
                 .trace(&self.network.context, format_args!("dropped it, as it is from before the start"));
         }
-        let whole = batch.pieces.iter_mut().filter(|piece| is_whole(piece));
-        self.network.context.memory().slabs().adopt(whole.map(|piece| &mut piece.sections).collect());
+        let mut whole = Vec::with_capacity(pieces);
+        whole
+            .extend(batch.pieces.iter_mut().filter(|piece| is_whole(piece)).map(|piece| &mut piece.sections));
+        self.network.context.memory().slabs().adopt(whole);
         let Lanes { active, resting } = &mut *self.lanes.lock();
         if active.len() >= MAX_ACTIVE_LANES && !active.contains_key(&key) {
             return;
