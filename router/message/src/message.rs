@@ -71,4 +71,14 @@ impl Message {
     pub fn size(&self) -> u64 {
         self.sections.len() as u64
     }
+
+    /// Draws its start into this core's cache. Done for a batch before any is copied, the fetches overlap, where
+    /// those of many small copies wait for each other.
+    #[inline]
+    pub fn prefetch(&self) {
+        const LINE_BYTES: usize = 64;
+        const MOST_LINES: usize = 64;
+        let lines = self.sections.iter().step_by(LINE_BYTES).take(MOST_LINES);
+        std::hint::black_box(lines.fold(0, |sum, byte| sum ^ byte));
+    }
 }

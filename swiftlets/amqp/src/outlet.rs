@@ -217,6 +217,7 @@ impl Outlet {
         ledger: &mut Ledger,
     ) {
         let now = Timestamp::now();
+        deliveries.iter().for_each(|delivery| delivery.message.prefetch());
         for (place, Delivery { number, message }) in deliveries.iter().enumerate() {
             if place == 0 || message.envelope != deliveries[place - 1].message.envelope {
                 header.clear();

@@ -1,5 +1,6 @@
 //! The bytes that wait to be written.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use crate::codec::Encode;
@@ -10,16 +11,21 @@ pub const MIN_MAX_FRAME_BYTES: usize = 512;
 /// What a frame with an error needs beside the description.
 const ERROR_FRAME_BYTES: usize = 192;
 const MAX_DESCRIPTION_BYTES: usize = 1024;
-/// A larger buffer is freed once it is written. The next connection on this thread then gets it while it is still in
-/// the processor's cache, and an idle one holds little.
+/// A connection gives up a larger buffer once it is written, so that an idle one holds little.
 const KEPT_BYTES: usize = 16 << 10;
+const MAX_SPARE_BYTES: usize = 1 << 20;
+
+thread_local! {
+    /// The last buffer given up on this thread. The next burst finds it in this core's cache.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 pub struct Output {
     buffer: Vec<u8>,
     /// How much of the buffer has been written.
     start: usize,
-    /// The size at which the next buffer begins, after one has been freed.
-    next_capacity: usize,
+    /// Whether the buffer that was last given up had held a burst.
+    expects_burst: bool,
     /// All bytes written since the connection began.
     pub written: u64,
     /// The lower of the two sides' limits.
@@ -35,7 +41,7 @@ impl Output {
         Self {
             buffer: Vec::new(),
             start: 0,
-            next_capacity: 0,
+            expects_burst: false,
             written: 0,
             max_frame_bytes: MIN_MAX_FRAME_BYTES,
             oversized: None,
@@ -62,10 +68,11 @@ impl Output {
         self.start += bytes;
         self.written += bytes as u64;
         if self.len() == 0 && self.buffer.capacity() > KEPT_BYTES {
-            // Generous while bursts last, since growing would move all that is there.
-            let room = if self.start > KEPT_BYTES { 8 * self.start } else { self.start };
-            self.next_capacity = self.buffer.capacity().min(room).next_power_of_two();
-            (self.buffer, self.start) = (Vec::new(), 0);
+            self.expects_burst = std::mem::take(&mut self.start) > KEPT_BYTES;
+            let mut spare = std::mem::take(&mut self.buffer);
+            spare.clear();
+            spare.shrink_to(MAX_SPARE_BYTES);
+            SPARE.set(spare);
         }
         // Moving the rest only once it is the smaller part keeps the cost per byte constant.
         if self.start >= self.len() {
@@ -89,8 +96,8 @@ impl Output {
     #[inline]
     pub fn frame_with(&mut self, channel: u16, body: impl FnOnce(&mut Vec<u8>)) {
         self.release_disposition();
-        if self.buffer.capacity() == 0 {
-            self.buffer.reserve(self.next_capacity);
+        if self.buffer.capacity() == 0 && self.expects_burst {
+            self.buffer = SPARE.take();
         }
         let size = write_frame(&mut self.buffer, FrameType::Amqp, channel, body);
         if size > self.max_frame_bytes {
