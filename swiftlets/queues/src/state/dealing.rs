@@ -4,7 +4,7 @@
 use apus_kernel::services::Position;
 
 use super::offer::LEAD;
-use super::pool::{PRIORITIES, Storage, cost};
+use super::pool::{PRIORITIES, Storage, Terms, cost};
 use super::view::Front;
 use super::{Effects, QueueState, ViewId};
 
@@ -106,8 +106,13 @@ impl QueueState {
     pub(super) fn free(&mut self, number: Position) {
         let slot = self.pool.slot(number);
         slot.free = true;
-        self.grown_since_shedding += cost(slot.size);
-        self.timers.note_expiry(slot.terms.expires_at());
         self.views.values_mut().for_each(|view| view.offer(number, slot, self.read_ahead));
+        let (size, terms) = (slot.size, slot.terms);
+        self.note_freed(size, terms);
+    }
+
+    pub(super) fn note_freed(&mut self, size: u64, terms: Terms) {
+        self.grown_since_shedding += cost(size);
+        self.timers.note_expiry(terms.expires_at());
     }
 }

@@ -80,6 +80,14 @@ impl Effects {
     pub fn at(now: Timestamp) -> Self {
         Self { now, ..Self::default() }
     }
+
+    /// It is called for each message, and nearly always for nobody.
+    #[inline]
+    fn wake_now(&mut self, wakers: &mut Vec<Waker>) {
+        if !wakers.is_empty() {
+            self.wakes.extend(wakers.drain(..).map(|waker| (Position(0), waker)));
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -233,9 +241,15 @@ impl QueueState {
         self.pool.levels[usize::from(terms.priority)].last = number;
         if storage == Storage::Memory || self.pool.memory < self.memory_limit() {
             let mut slot = Slot::new(message.into_owned(), terms, storage);
-            slot.entered_at = effects.now;
-            self.pool.insert(number, slot);
-            self.free_when_due(number, effects);
+            (slot.entered_at, slot.free) = (effects.now, terms.deliver_at <= effects.now);
+            if slot.free {
+                // No view has to be shown it, since it is ahead of them all.
+                self.note_freed(slot.size, terms);
+                self.pool.insert(number, slot);
+            } else {
+                self.pool.insert(number, slot);
+                self.free_when_due(number, effects);
+            }
         } else {
             self.pool.page_out(terms.priority, number);
             self.timers.note_expiry(terms.expires_at());
@@ -249,8 +263,9 @@ impl QueueState {
         }
     }
 
+    #[inline]
     pub fn wake_browsers(&mut self, effects: &mut Effects) {
-        effects.wakes.extend(self.browsers.drain(..).map(|waker| (Position(0), waker)));
+        effects.wake_now(&mut self.browsers);
     }
 
     pub fn offered(&mut self, at: Position) {

@@ -69,8 +69,9 @@ impl QueueState {
         self.policy.slow_subscriber.is_some() && !std::mem::replace(&mut self.overflowing, true)
     }
 
+    #[inline]
     pub fn wake_senders(&mut self, effects: &mut Effects) {
-        effects.wakes.extend(self.waiting_for_room.drain(..).map(|waker| (Position(0), waker)));
+        effects.wake_now(&mut self.waiting_for_room);
     }
 
     pub(super) fn is_over_half_full(&self) -> bool {
