@@ -1,4 +1,4 @@
-"""`make dist`, with the debug binary. `make test-install` does the same with a release build."""
+"""`make dist`, with the debug binary. `make test-install` does the same with the trained one."""
 
 import os
 import signal
@@ -46,9 +46,13 @@ def test_an_interrupted_training_stops_its_routers_and_removes_their_data(tmp_pa
     # Under nohup it would inherit an ignored SIGHUP, which a shell cannot trap.
     command = ["env", "--default-signal", TOP / "deploy/package/train", binary(), "5000000"]
     with subprocess.Popen(command, env=environment(TMPDIR=str(tmp_path)), process_group=0) as training:
-        wait_until(lambda: any(int(log.stem) > 1 for log in tmp_path.glob("*/hq/journal/*.log")), "it sends")
-        os.killpg(training.pid, ending)
-        assert training.wait(PATIENCE) != 0
+        try:
+            wait_until(lambda: any(int(log.stem) > 1 for log in tmp_path.glob("*/hq/journal/*.log")), "it sends")
+            os.killpg(training.pid, ending)
+            assert training.wait(PATIENCE) != 0
+        finally:
+            if training.poll() is None:
+                os.killpg(training.pid, signal.SIGKILL)
     assert not list(tmp_path.iterdir())
     with pytest.raises(ProcessLookupError):
         os.killpg(training.pid, 0)

@@ -17,6 +17,8 @@ parser.add_argument("--seconds", type=int, default=2, help="of each run")
 parser.add_argument("--rounds", type=int, default=7, help="how many turns each gets")
 parser.add_argument("--without-peers", action="store_true", help="for tuning; prints, and writes nothing")
 options = parser.parse_args()
+# For warming up, and for what has no peer to take turns with.
+options.long_seconds = 2 * options.seconds
 if unknown := set(options.parts) - set(PARTS):
     parser.error(f"there is no part {', '.join(unknown)}")
 

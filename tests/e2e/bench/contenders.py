@@ -87,13 +87,9 @@ class Apus:
 class Artemis:
     name = "Artemis"
 
-    def __init__(self, network, disk):
-        self._network, self._buffer_timeout_us = network, self._buffer_timeout(disk)
+    def __init__(self, network, disk, buffer_timeout_us=None):
+        self._network, self._buffer_timeout_us = network, buffer_timeout_us or disk.sync_us
         self._process, self._endpoint = self._start()
-
-    @staticmethod
-    def _buffer_timeout(disk):
-        return disk.sync_us
 
     def _start(self, *bridge_to):
         endpoint, home = f"{self._network._claim_host()}:{PORT}", built("brokers/artemis")
@@ -124,7 +120,7 @@ class PatientArtemis(Artemis):
     name = "Artemis, 1 ms"
 
     def __init__(self, network, disk):
-        super().__init__(network, disk)
+        super().__init__(network, disk, buffer_timeout_us=1000)
         self._settle(self.queue())
 
     def link(self):
@@ -136,10 +132,6 @@ class PatientArtemis(Artemis):
         rate = course.timed("--window", 1)(1)["per_second"]
         assert rate < 1100, f"Artemis ignores its time-out: it has synced {rate} times a second"
         return course
-
-    @staticmethod
-    def _buffer_timeout(_disk):
-        return 1000
 
 
 class _Rabbit(RabbitMq):

@@ -36,7 +36,7 @@ def backlogs(options):
     for messages in 1_000_000, 10_000_000:
         with network_for(options) as network:
             hq = router(network, "hq")
-            live = through(hq).timed("--size", "256B")(2 * options.seconds)["per_second"]
+            live = through(hq).timed("--size", "256B")(options.long_seconds)["per_second"]
             arguments = ["bench", "--amqp", amqp(hq), "--size", "256B", "--messages", messages, "--only"]
             load([hq.process], *arguments, "send")
             peak, full = peak_mib(hq.process), _disk_mib(hq)

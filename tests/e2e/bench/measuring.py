@@ -49,7 +49,7 @@ def load(processes, *arguments):
 def alternate(options, runs):
     """Warms each up, lets them take turns, and sums the turns up. A run is a function of its seconds."""
     for run in runs.values():
-        _warm_up(run, 2 * options.seconds)
+        _warm_up(run, options.long_seconds)
     rounds = [{name: run(options.seconds) for name, run in runs.items()} for _ in range(options.rounds)]
     return {name: _summary([each[name] for each in rounds]) for name in runs}
 

@@ -73,9 +73,9 @@ def far_link(options):
         link = network.enter_context(contextlib.closing(FarLink(hq.address("routing"), LINK_BYTES_PER_SECOND, 0.05)))
         course = through(router(network, "shop").dial(link), hq)
 
-        def run(seconds):
+        def run(_seconds):
             """A producer that sent for so long would leave a backlog of minutes."""
-            messages = 2 * seconds * LINK_BYTES_PER_SECOND // 1024
+            messages = options.long_seconds * LINK_BYTES_PER_SECOND // 1024
             return load(course.processes, *course.arguments, "--messages", messages)
 
         yield "far link", alternate(options, {"Apus": run})
