@@ -156,6 +156,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn it_grows_back_to_its_last_peak_in_one_step() {
+        let mut map = AscendingMap::default();
+        let capacities = [1000, 20, 20].map(|count| {
+            (0..count).for_each(|key| _ = map.insert(key, ()));
+            let capacity = map.run.capacity();
+            map.retain(|()| false);
+            capacity
+        });
+        assert!(matches!(capacities, [(1000..), (1000..), ..=32]), "{capacities:?}");
+    }
+
+    #[test]
     fn it_agrees_with_a_btree_map_and_gives_its_memory_back() {
         for seed in 0..40 {
             let mut random = fastrand::Rng::with_seed(seed);

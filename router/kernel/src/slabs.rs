@@ -76,6 +76,7 @@ mod tests {
     use super::*;
 
     const SLAB: usize = 64 << 10;
+    const LOOPBACK_PACKET: usize = 65_483;
 
     #[test]
     fn stragglers_pin_no_more_than_the_quota_and_the_last_gives_it_back() {
@@ -92,7 +93,7 @@ mod tests {
         let slabs = Slabs::new(Size::mebibytes(2048));
         assert!(slabs.permit(1000, 1000).is_none());
         assert!(slabs.permit(SLAB, 8 * SLAB).is_none());
-        assert!(slabs.permit(SLAB, 4 * SLAB).is_some());
+        assert!(slabs.permit(LOOPBACK_PACKET, 4 * SLAB).is_some());
     }
 
     #[test]

@@ -145,7 +145,7 @@ impl Inlets {
         Ok(())
     }
 
-    /// The link, if the latest message was its own and there is nothing to weigh for the next.
+    /// The link, if the latest message was its own, and it is neither transacted nor held back.
     pub fn flowing(&mut self, link: LinkId) -> Option<Flowing<'_>> {
         let inlet =
             self.links.get_mut(&link).filter(|inlet| self.current == Some(link) && !inlet.transacted)?;

@@ -14,6 +14,7 @@ const MAX_DESCRIPTION_BYTES: usize = 1024;
 /// A connection gives up a larger buffer once it is written, so that an idle one holds little.
 const KEPT_BYTES: usize = 16 << 10;
 const MAX_SPARE_BYTES: usize = 1 << 20;
+const MOST_SPARE_BURSTS: usize = 16;
 
 thread_local! {
     /// The last buffer given up on this thread. The next burst finds it in this core's cache.
@@ -24,8 +25,8 @@ pub struct Output {
     buffer: Vec<u8>,
     /// How much of the buffer has been written.
     start: usize,
-    /// Whether the buffer that was last given up had held a burst.
-    expects_burst: bool,
+    /// How much the buffer that was last given up had held.
+    last_burst: usize,
     /// All bytes written since the connection began.
     pub written: u64,
     /// The lower of the two sides' limits.
@@ -41,7 +42,7 @@ impl Output {
         Self {
             buffer: Vec::new(),
             start: 0,
-            expects_burst: false,
+            last_burst: 0,
             written: 0,
             max_frame_bytes: MIN_MAX_FRAME_BYTES,
             oversized: None,
@@ -68,7 +69,7 @@ impl Output {
         self.start += bytes;
         self.written += bytes as u64;
         if self.len() == 0 && self.buffer.capacity() > KEPT_BYTES {
-            self.expects_burst = std::mem::take(&mut self.start) > KEPT_BYTES;
+            self.last_burst = std::mem::take(&mut self.start);
             let mut spare = std::mem::take(&mut self.buffer);
             spare.clear();
             spare.shrink_to(MAX_SPARE_BYTES);
@@ -96,14 +97,24 @@ impl Output {
     #[inline]
     pub fn frame_with(&mut self, channel: u16, body: impl FnOnce(&mut Vec<u8>)) {
         self.release_disposition();
-        if self.buffer.capacity() == 0 && self.expects_burst {
-            self.buffer = SPARE.take();
+        if self.buffer.capacity() == 0 && self.last_burst > KEPT_BYTES {
+            self.borrow_spare();
         }
         let size = write_frame(&mut self.buffer, FrameType::Amqp, channel, body);
         if size > self.max_frame_bytes {
             self.buffer.truncate(self.buffer.len() - size);
             self.oversized = Some(size);
         }
+    }
+
+    /// A peer that stops reading keeps it, so it has to be in proportion to what that peer has been sent.
+    #[cold]
+    fn borrow_spare(&mut self) {
+        match SPARE.take() {
+            spare if spare.capacity() <= MOST_SPARE_BURSTS * self.last_burst => self.buffer = spare,
+            spare => SPARE.set(spare),
+        }
+        self.buffer.reserve(self.last_burst);
     }
 
     pub fn disposition(&mut self, channel: u16, mut next: Disposition) {
@@ -157,5 +168,23 @@ mod tests {
             output.advance(20 * 408);
         }
         assert!((1..=KEPT_BYTES).contains(&output.buffer.capacity()), "steady writes keep their buffer");
+    }
+
+    #[test]
+    fn a_spare_buffer_passes_on_empty_and_only_to_a_connection_with_bursts_to_match() {
+        let burst = |output: &mut Output, frames| {
+            (0..frames).for_each(|_| output.frame_with(0, |out| out.extend([7; 400])));
+            output.advance(output.len());
+        };
+        let [mut small, mut large, mut huge] = std::array::from_fn(|_| Output::new());
+        burst(&mut small, 50);
+        burst(&mut large, 500);
+        burst(&mut huge, 5000);
+        for output in [&mut small, &mut large] {
+            output.frame_with(0, |out| out.push(1));
+            assert_eq!(output.bytes(), [0, 0, 0, 9, 2, 0, 0, 0, 1]);
+        }
+        assert!(small.buffer.capacity() < 2 * KEPT_BYTES);
+        assert_eq!(large.buffer.capacity(), MAX_SPARE_BYTES);
     }
 }
