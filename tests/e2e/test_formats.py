@@ -23,9 +23,9 @@ RECORDS = {
 }
 
 
-@pytest.fixture
-def sample(tmp_path):
-    with tarfile.open(SAMPLES / "1.tar.xz") as archive:
+@pytest.fixture(params=[1, 2], ids="format {}".format)
+def sample(request, tmp_path):
+    with tarfile.open(SAMPLES / f"{request.param}.tar.xz") as archive:
         for entry in archive:
             path = tmp_path / "sample" / entry.name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -74,7 +74,7 @@ def assert_absent_cloud_is_remembered(hq):
 
 
 @pytest.mark.parametrize("salvaged", [False, True], ids=["as it is", "salvaged"])
-def test_every_part_of_a_directory_of_format_1_is_whole(network, sample, salvaged):
+def test_every_part_of_a_directory_is_whole(network, sample, salvaged):
     store("verify", sample / "hq")
     kinds = {f"{swiftlet}/{kind}" for swiftlet, kinds in RECORDS.items() for kind in kinds}
     assert kinds - contents(sample / "hq")["records"].keys() == set()

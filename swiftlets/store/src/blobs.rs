@@ -82,11 +82,10 @@ impl<'a> BlobReader<'a> {
 
     pub fn runs(&mut self, saved: &SavedPage) -> Result<Vec<Run>> {
         let page = PageEntries::decode(self.blob(&saved.entries, [].iter())?.as_slice());
-        let runs = page
-            .ok()
-            .and_then(|page| page.entries.into_iter().map(Run::stored_as).collect::<Option<Vec<_>>>());
-        runs.filter(|runs| saved.describes(runs))
-            .ok_or_else(|| self.damaged(&saved.entries[0], "an index page cannot be decoded"))
+        let entries = page.ok().map(|page| page.entries).filter(|entries| saved.describes(entries));
+        let entries =
+            entries.ok_or_else(|| self.damaged(&saved.entries[0], "an index page cannot be decoded"))?;
+        Ok(entries.into_iter().map(Run::stored_as).collect())
     }
 
     fn damaged(&self, extent: &Extent, what: &'static str) -> JournalError {

@@ -34,7 +34,7 @@ pub(crate) enum JournalError {
     )]
     OtherRouter { path: PathBuf, owner: String, router: String },
     #[error(
-        "{} has store format {found}, and this release reads format {supported}; run a newer release",
+        "{} has store format {found}, and this release reads formats up to {supported}; run a newer release",
         path.display()
     )]
     Format { path: PathBuf, found: u32, supported: u32 },

@@ -2,10 +2,11 @@
 
 use apus_message::RouterName;
 
-use crate::disk::Disk;
+use crate::disk::{Disk, DiskFile};
 use crate::error::{JournalError, Result};
 
-pub(crate) const FORMAT: u32 = 1;
+/// Format 1 had no runs, and its readers would skip their followers. It is otherwise the same.
+pub(crate) const FORMAT: u32 = 2;
 pub(crate) const FILE: &str = "identity";
 /// Its name until the first checkpoint is synced. A journal with such a file has confirmed nothing.
 pub(crate) const DRAFT: &str = "identity.new";
@@ -20,38 +21,52 @@ impl Salt {
     }
 }
 
+pub(crate) struct Identity {
+    pub format: u32,
+    pub router: String,
+    pub salt: Salt,
+}
+
 pub(crate) fn write_draft(disk: &dyn Disk, router: &RouterName) -> Result<Salt> {
     let salt = Salt::random();
     write(disk, DRAFT, router.as_str(), salt).map(|()| salt)
 }
 
-pub(crate) fn write(disk: &dyn Disk, name: &str, router: &str, Salt(salt): Salt) -> Result<()> {
-    let file = disk.create(name)?;
-    file.write_at(format!("format {FORMAT}\nrouter {router}\nsalt {salt}\n").as_bytes(), 0)?;
-    file.sync()?;
+pub(crate) fn write(disk: &dyn Disk, name: &str, router: &str, salt: Salt) -> Result<()> {
+    fill(&*disk.create(name)?, router, salt)?;
     disk.sync()
 }
 
-pub(crate) fn read(disk: &dyn Disk, router: &RouterName) -> Result<Salt> {
-    let (owner, salt) = read_any(disk)?;
-    if owner != router.as_str() {
-        return Err(JournalError::OtherRouter { path: disk.path(FILE), owner, router: router.to_string() });
-    }
-    Ok(salt)
+/// Keeps earlier releases out, before anything is written that they would misread. In place, for a full disk's sake.
+pub(crate) fn upgrade(disk: &dyn Disk, identity: &Identity) -> Result<()> {
+    if identity.format == FORMAT { Ok(()) } else { fill(&*disk.open(FILE)?, &identity.router, identity.salt) }
 }
 
-/// Also returns the router's name.
-pub(crate) fn read_any(disk: &dyn Disk) -> Result<(String, Salt)> {
+fn fill(file: &dyn DiskFile, router: &str, Salt(salt): Salt) -> Result<()> {
+    file.write_at(format!("format {FORMAT}\nrouter {router}\nsalt {salt}\n").as_bytes(), 0)?;
+    file.sync()
+}
+
+pub(crate) fn read(disk: &dyn Disk, router: &RouterName) -> Result<Identity> {
+    let identity = read_any(disk)?;
+    if identity.router != router.as_str() {
+        let owner = identity.router;
+        return Err(JournalError::OtherRouter { path: disk.path(FILE), owner, router: router.to_string() });
+    }
+    Ok(identity)
+}
+
+pub(crate) fn read_any(disk: &dyn Disk) -> Result<Identity> {
     let bytes = disk.open(FILE)?.read_all()?;
     let (text, path) = (String::from_utf8_lossy(&bytes), disk.path(FILE));
     let field = |key| text.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
     let damaged = || JournalError::Damaged { path: path.clone(), offset: 0, what: "a line is unreadable" };
 
     let found = field("format ").and_then(|format| format.parse().ok()).ok_or_else(damaged)?;
-    if found != FORMAT {
+    if !(1..=FORMAT).contains(&found) {
         return Err(JournalError::Format { path, found, supported: FORMAT });
     }
     let owner = field("router ").ok_or_else(damaged)?;
     let salt = field("salt ").and_then(|salt| salt.parse().ok()).ok_or_else(damaged)?;
-    Ok((owner.into(), Salt(salt)))
+    Ok(Identity { format: found, router: owner.into(), salt: Salt(salt) })
 }

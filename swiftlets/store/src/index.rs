@@ -61,9 +61,10 @@ impl Index {
 
     pub fn perform(&mut self, operation: OperationKind, disk: &dyn Disk) -> Result<()> {
         match operation {
-            OperationKind::Enqueue(Enqueue { entry, shelves }) => {
-                self.enqueue(Arc::new(entry.into()), &shelves, disk)?
-            }
+            OperationKind::Enqueue(Enqueue { entry, shelves }) => match shelves[..] {
+                [shelf] => self.enqueue_run(Run::stored_as(entry), shelf, disk)?,
+                _ => self.enqueue(Arc::new(entry.into()), &shelves, disk)?,
+            },
             OperationKind::Remove(Remove { shelf, numbers }) => {
                 let Some(shelf) = self.shelves.get_mut(&shelf) else { return Ok(()) };
                 self.released_bytes += shelf.remove(&numbers, disk, &mut self.resident)?;

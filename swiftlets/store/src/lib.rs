@@ -2,7 +2,7 @@
 //!
 //! Callers append commits to a buffer. The writer takes whatever has gathered there, writes it,
 //! applies it to the index, syncs and publishes the durable position. Recovery applies the same records to
-//! the last checkpoint.
+//! the last checkpoint, so there is one way in which the index changes.
 
 mod backup;
 mod blobs;

@@ -1,12 +1,9 @@
-//! The records of store format 1, as protocol buffers. Tags are never reused or renumbered.
+//! The records of the store format, as protocol buffers. Tags are never reused or renumbered.
 
 use apus_kernel::services::{Placement, QueueId};
 use apus_message::{Envelope, Timestamp};
 use bytes::Bytes;
 use prost::{Message, Oneof};
-
-use crate::resident::Resident;
-use crate::runs::Run;
 
 /// A run of bytes in one segment.
 #[derive(Clone, Copy, PartialEq, Eq, Message)]
@@ -50,7 +47,7 @@ pub(crate) struct Entry {
     #[prost(uint64, tag = 10)]
     pub enqueued_at: u64,
     /// Messages that are like this one, each with the next number and its body right behind the last. The low half of
-    /// each is its body's length, and the high half the checksum. Readers unfold them, and see none.
+    /// each is its body's length, and the high half the checksum.
     #[prost(fixed64, repeated, tag = 11)]
     pub followers: Vec<u64>,
 }
@@ -65,6 +62,11 @@ impl Entry {
             topic: self.topic.as_deref().map(Into::into),
             bridged: self.bridged,
         }
+    }
+
+    /// The number of its last follower, or its own.
+    pub fn last(&self) -> u64 {
+        self.number.saturating_add(self.followers.len() as u64)
     }
 
     pub fn size(&self) -> u64 {
@@ -100,11 +102,7 @@ impl Record {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let mut record = AnyRecord::decode(bytes).ok()?.record?;
-        if let Self::Group(group) = &mut record {
-            group.unfold()?;
-        }
-        record.is_plausible().then_some(record)
+        AnyRecord::decode(bytes).ok()?.record.filter(Self::is_plausible)
     }
 }
 
@@ -132,23 +130,6 @@ pub(crate) struct Group {
     pub position: u64,
     #[prost(message, repeated, tag = 2)]
     pub operations: Vec<Operation>,
-}
-
-impl Group {
-    fn unfold(&mut self) -> Option<()> {
-        for operation in std::mem::take(&mut self.operations) {
-            match operation.kind {
-                Some(OperationKind::Enqueue(Enqueue { entry, shelves })) if !entry.followers.is_empty() => {
-                    let &[shelf] = &shelves[..] else { return None };
-                    let enqueue = |entry: Resident| Enqueue { entry: (&entry).into(), shelves: vec![shelf] };
-                    let operation = |entry| Operation { kind: Some(OperationKind::Enqueue(enqueue(entry))) };
-                    self.operations.extend(Run::stored_as(entry)?.entries().map(operation));
-                }
-                _ => self.operations.push(operation),
-            }
-        }
-        Some(())
-    }
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -12,7 +12,7 @@ use crate::blobs::{BlobReader, damaged};
 use crate::disk::Disk;
 use crate::error::Result;
 use crate::frame::{HEADER_BYTES, Location};
-use crate::identity::{self, Salt};
+use crate::identity::{self, Identity, Salt};
 use crate::index::Index;
 use crate::journal::Journal;
 use crate::log::Log;
@@ -44,7 +44,7 @@ pub(crate) fn open(disk: Arc<dyn Disk>, router: &RouterName, geometry: Geometry)
         return Ok(Recovered { writer, discarded: 0 });
     }
 
-    let salt = identity::read(&*disk, router)?;
+    let identity @ Identity { salt, .. } = identity::read(&*disk, router)?;
     let mut last = last_written(&*disk, &segments, salt)?;
     let (written, unvouched) = (last.end, std::mem::take(&mut last.unvouched));
     let (end, strays) = end_of_log(&*disk, &last)?;
@@ -52,6 +52,7 @@ pub(crate) fn open(disk: Arc<dyn Disk>, router: &RouterName, geometry: Geometry)
     let (mut index, checkpoint_bytes) = replay(&*disk, last, salt, geometry)?;
     let discarded = index.discard_transient();
 
+    identity::upgrade(&*disk, &identity)?;
     // Left in place, a frame beyond the tear could line up with new ones and come back to life.
     for offset in strays {
         file.write_at(&[0; HEADER_BYTES], offset.into())?;

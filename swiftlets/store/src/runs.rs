@@ -5,13 +5,9 @@ use std::collections::VecDeque;
 
 use apus_message::Envelope;
 
-use crate::plausible::{MAX_NUMBER, fit_segments};
-use crate::records::{Entry, Extent};
+use crate::plausible::may_lead;
+use crate::records::{Enqueue, Entry, Extent, Group, Operation, OperationKind};
 use crate::resident::{Extents, Resident};
-
-/// Readers refuse more, so these are part of the format. They bound what a few stored bytes unfold to.
-const MAX_FOLLOWERS: usize = 1023;
-const MAX_TOPIC_BYTES: usize = 1024;
 
 /// One of `Entry::followers`.
 #[derive(Clone, Copy)]
@@ -22,9 +18,13 @@ impl Follower {
         Self(u64::from(body.crc) << 32 | u64::from(body.length))
     }
 
+    pub fn length(self) -> u32 {
+        self.0 as u32
+    }
+
     fn after(self, before: Extent) -> Extent {
         let offset = before.offset + before.length;
-        Extent { segment: before.segment, offset, length: self.0 as u32, crc: (self.0 >> 32) as u32 }
+        Extent { segment: before.segment, offset, length: self.length(), crc: (self.0 >> 32) as u32 }
     }
 }
 
@@ -43,18 +43,11 @@ impl Run {
         Self { first, followers: VecDeque::new(), end }
     }
 
-    /// `None` if no router could have written it.
-    pub fn stored_as(mut entry: Entry) -> Option<Self> {
-        (entry.number < MAX_NUMBER && fit_segments(&entry.body)).then_some(())?;
-        let followers = std::mem::take(&mut entry.followers);
-        let mut run = Self::of(entry.into());
-        run.followers.reserve_exact(followers.len());
-        let mut body = run.first.body.last().copied();
-        for follower in followers.into_iter().map(Follower) {
-            body = body.map(|before| follower.after(before));
-            run.push(body.filter(|body| run.has_room() && fit_segments(&[*body]))?);
-        }
-        Some(run)
+    /// The entry has to be plausible.
+    pub fn stored_as(mut entry: Entry) -> Self {
+        let followers: VecDeque<_> = std::mem::take(&mut entry.followers).into_iter().map(Follower).collect();
+        let first = Self::of(entry.into());
+        Self { end: first.end + followers.iter().map(|it| it.length()).sum::<u32>(), followers, ..first }
     }
 
     pub fn to_stored(&self) -> Entry {
@@ -80,20 +73,13 @@ impl Run {
     /// Adds a message if it fits on, and says whether it does.
     #[inline]
     pub fn extend(&mut self, number: u64, body: Extent, envelope: &Envelope, enqueued_at: u64) -> bool {
-        let fits = self.has_room()
+        let fits = may_lead(self.messages(), &self.first.body, envelope.topic.as_deref())
             && (self.last() + 1, self.first.body[0].segment, self.end) == (number, body.segment, body.offset)
             && (&self.first.envelope, self.first.enqueued_at) == (envelope, enqueued_at);
         if fits {
             self.push(body);
         }
         fits
-    }
-
-    #[inline]
-    fn has_room(&self) -> bool {
-        self.first.body.len() == 1
-            && self.followers.len() < MAX_FOLLOWERS
-            && self.first.envelope.topic.as_ref().is_none_or(|topic| topic.len() <= MAX_TOPIC_BYTES)
     }
 
     #[inline]
@@ -151,7 +137,24 @@ pub(crate) fn unfolded<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Vec<E
     entries
 }
 
-/// An index page that shares no entry with another, and whose messages have only left in order.
+impl Group {
+    /// The same changes, with an `Enqueue` for each message.
+    pub fn unfolded(self) -> Self {
+        let mut operations = Vec::new();
+        for operation in self.operations {
+            let Some(OperationKind::Enqueue(Enqueue { entry, shelves })) = operation.kind else {
+                operations.push(operation);
+                continue;
+            };
+            let enqueue = |entry: Resident| Enqueue { entry: (&entry).into(), shelves: shelves.clone() };
+            let operation = |entry| Operation { kind: Some(OperationKind::Enqueue(enqueue(entry))) };
+            operations.extend(Run::stored_as(entry).entries().map(operation));
+        }
+        Self { operations, ..self }
+    }
+}
+
+/// An index page that shares no entry with another.
 pub(crate) struct Runs {
     runs: VecDeque<Run>,
     messages: usize,

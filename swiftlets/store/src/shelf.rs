@@ -16,7 +16,8 @@ use crate::runs::{Run, Runs, unfolded};
 
 /// Never empty.
 pub(crate) enum Page {
-    Fresh(Box<Runs>),
+    /// Written or read back, and changed only by messages that joined at its end or left at its start.
+    Folded(Box<Runs>),
     /// Only the shelves that hold a message share its entry, so the last of them knows that it is.
     Changed(VecDeque<Arc<Resident>>),
     Saved(Box<SavedPage>),
@@ -39,7 +40,7 @@ impl Page {
 
     pub fn copy(&self) -> PageCopy {
         match self {
-            Page::Fresh(runs) => PageCopy::Entries(unfolded(runs.iter())),
+            Page::Folded(runs) => PageCopy::Entries(unfolded(runs.iter())),
             Page::Changed(entries) => PageCopy::Entries(unshared(entries)),
             Page::Saved(saved) => PageCopy::Saved(SavedPage::clone(saved)),
         }
@@ -47,7 +48,7 @@ impl Page {
 
     pub fn messages(&self) -> u64 {
         match self {
-            Page::Fresh(runs) => runs.messages() as u64,
+            Page::Folded(runs) => runs.messages() as u64,
             Page::Changed(entries) => entries.len() as u64,
             Page::Saved(saved) => saved.messages,
         }
@@ -55,7 +56,7 @@ impl Page {
 
     pub fn bytes(&self) -> u64 {
         match self {
-            Page::Fresh(runs) => runs.iter().flat_map(Run::stretches).map(|it| u64::from(it.length)).sum(),
+            Page::Folded(runs) => runs.iter().flat_map(Run::stretches).map(|it| u64::from(it.length)).sum(),
             Page::Changed(entries) => entries.iter().map(|entry| entry.size()).sum(),
             Page::Saved(saved) => saved.body_bytes(),
         }
@@ -63,7 +64,7 @@ impl Page {
 
     pub fn last(&self) -> u64 {
         match self {
-            Page::Fresh(runs) => runs.iter().next_back().expect("pages are never empty").last(),
+            Page::Folded(runs) => runs.iter().next_back().expect("pages are never empty").last(),
             Page::Changed(entries) => entries.back().expect("pages are never empty").number,
             Page::Saved(saved) => saved.last,
         }
@@ -72,7 +73,7 @@ impl Page {
     /// What keeps segments alive on its behalf, its own blob included.
     pub fn usage(&self) -> Vec<Usage> {
         match self {
-            Page::Fresh(runs) => usage_of(runs.iter().flat_map(Run::stretches)),
+            Page::Folded(runs) => usage_of(runs.iter().flat_map(Run::stretches)),
             Page::Changed(entries) => usage_of(entries.iter().flat_map(|entry| &entry.body).copied()),
             Page::Saved(saved) => [usage_of(saved.entries.iter().copied()), saved.bodies.clone()].concat(),
         }
@@ -80,7 +81,7 @@ impl Page {
 
     pub fn earliest_expiry(&self) -> Option<u64> {
         match self {
-            Page::Fresh(runs) => runs.iter().filter_map(|run| Some(run.first.envelope.expires_at?.0)).min(),
+            Page::Folded(runs) => runs.iter().filter_map(|run| Some(run.first.envelope.expires_at?.0)).min(),
             Page::Changed(entries) => {
                 entries.iter().filter_map(|entry| Some(entry.envelope.expires_at?.0)).min()
             }
@@ -91,7 +92,7 @@ impl Page {
     /// That of its first entry.
     pub fn enqueued_at(&self) -> u64 {
         match self {
-            Page::Fresh(runs) => runs.iter().next().expect("pages are never empty").first.enqueued_at,
+            Page::Folded(runs) => runs.iter().next().expect("pages are never empty").first.enqueued_at,
             Page::Changed(entries) => entries.front().expect("pages are never empty").enqueued_at,
             Page::Saved(saved) => saved.enqueued_at,
         }
@@ -100,7 +101,7 @@ impl Page {
     /// `resident` grows by as many entries as had to be read.
     fn load(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<()> {
         if let Page::Saved(saved) = self {
-            *self = Page::Fresh(Runs::of(BlobReader::new(disk).runs(saved)?));
+            *self = Page::Folded(Runs::of(BlobReader::new(disk).runs(saved)?));
             *resident += self.messages() as usize;
         }
         Ok(())
@@ -109,7 +110,7 @@ impl Page {
     /// The entries, to be changed one by one.
     pub fn open(&mut self, disk: &dyn Disk, resident: &mut usize) -> Result<&mut VecDeque<Arc<Resident>>> {
         self.load(disk, resident)?;
-        if let Page::Fresh(runs) = self {
+        if let Page::Folded(runs) = self {
             *self = Page::Changed(runs.iter().flat_map(Run::entries).map(Arc::new).collect());
         }
         let Page::Changed(entries) = self else { unreachable!("it was just opened") };
@@ -120,7 +121,7 @@ impl Page {
     pub fn save(&mut self, shelf: u64, first: u64, log: &mut Log) -> Result<SavedPage> {
         let (last, messages, earliest_expiry) = (self.last(), self.messages(), self.earliest_expiry());
         let page = match self {
-            Page::Fresh(runs) => PageEntries { entries: runs.iter().map(Run::to_stored).collect() },
+            Page::Folded(runs) => PageEntries { entries: runs.iter().map(Run::to_stored).collect() },
             Page::Changed(entries) => PageEntries { entries: unshared(entries) },
             Page::Saved(saved) => return Ok(SavedPage::clone(saved)),
         };
@@ -141,7 +142,7 @@ impl Page {
     fn remove(&mut self, numbers: &[u64], disk: &dyn Disk, resident: &mut usize) -> Result<u64> {
         self.load(disk, resident)?;
         let (in_order, mut released_bytes) = match self {
-            Page::Fresh(runs) => runs.remove_in_order(numbers),
+            Page::Folded(runs) => runs.remove_in_order(numbers),
             _ => (0, 0),
         };
         *resident -= in_order;
@@ -195,9 +196,9 @@ impl Shelf {
             rest = run.split_off(page_entries - last.as_ref().map_or(0, |page| page.messages() as usize));
             last.as_mut().map(|page| page.load(disk, resident)).transpose()?;
             match last {
-                Some(Page::Fresh(runs)) => runs.push(run),
+                Some(Page::Folded(runs)) => runs.push(run),
                 Some(page) => page.open(disk, resident)?.extend(run.entries().map(Arc::new)),
-                None => drop(self.0.insert(run.first.number, Page::Fresh(Runs::of(vec![run])))),
+                None => drop(self.0.insert(run.first.number, Page::Folded(Runs::of(vec![run])))),
             }
         }
         Ok(())

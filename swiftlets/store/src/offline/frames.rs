@@ -104,6 +104,7 @@ impl LogFiles<'_> {
                     break Found::Checkpoint(checkpoint);
                 }
                 Record::Group(group) => {
+                    let group = group.unfolded();
                     for operation in &group.operations {
                         if let Some(OperationKind::Enqueue(enqueue)) = &operation.kind {
                             extents.extend(&enqueue.entry.body);

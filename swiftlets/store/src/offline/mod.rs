@@ -84,7 +84,7 @@ impl Examination {
     }
 
     pub(crate) fn of_disk(disk: Arc<dyn Disk>) -> Result<Self> {
-        let (router, salt) = identity::read_any(&*disk)?;
+        let identity::Identity { format, router, salt } = identity::read_any(&*disk)?;
         let segments = Segments::list(disk.clone(), 0)?.numbers;
         let log = frames::LogFiles { disk: &*disk, salt, segments: &segments };
         let replay::Replayed { mut index, mut damage, lost_commits, mut queues } = replay::replay(&log)?;
@@ -107,7 +107,7 @@ impl Examination {
         damage.sort_by(|one, other| (&one.file, one.offset).cmp(&(&other.file, other.offset)));
         damage.dedup();
         let records = std::mem::take(&mut index.records);
-        let (format, segments) = (identity::FORMAT, segments.len());
+        let segments = segments.len();
         Ok(Self { disk, index, router, format, segments, damage, lost_commits, queues, records })
     }
 

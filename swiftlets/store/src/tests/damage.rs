@@ -17,7 +17,7 @@ fn confirmed() -> Vec<Vec<u8>> {
 }
 
 fn end_of(disk: &SimDisk, segment: u64) -> usize {
-    let salt = identity::read(disk, &"hq".parse().unwrap()).unwrap();
+    let salt = identity::read(disk, &"hq".parse().unwrap()).unwrap().salt;
     Scan::of(&*disk.open(&segment_name(segment)).unwrap(), segment, salt).unwrap().end.offset as usize
 }
 
@@ -123,5 +123,19 @@ fn the_directory_remembers_its_router_and_its_format() {
     assert!(error.to_string().contains("belongs to router `hq`, not `shop`"), "{error}");
 
     disk.state().file(identity::FILE)[7] = b'9';
-    assert!(matches!(open(&disk), Err(JournalError::Format { found: 9, supported: 1, .. })));
+    assert!(matches!(open(&disk), Err(JournalError::Format { found: 9, supported: 2, .. })));
+}
+
+#[test]
+fn a_journal_of_format_1_opens_and_keeps_earlier_releases_out_from_then_on() {
+    let disk = disk_with_confirmed_orders();
+    let identity = disk.state().file(identity::FILE).clone();
+    let orders = open(&disk).unwrap().bodies(1);
+    let file = disk.open(identity::FILE).unwrap();
+    file.write_at(b"format 1", 0).and_then(|()| file.sync()).unwrap();
+
+    assert!(!orders.is_empty() && open(&disk).unwrap().bodies(1) == orders);
+    disk.forget_dirty_pages();
+    disk.cut_power(&mut fastrand::Rng::with_seed(0));
+    assert!(identity.starts_with(b"format 2\n") && *disk.state().file(identity::FILE) == identity);
 }

@@ -1,6 +1,7 @@
 //! Messages that are stored and indexed as runs behave like those that are not.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use apus_kernel::services::{Change, Position, QueueId, Store};
 use apus_message::{Message, Timestamp};
@@ -8,8 +9,10 @@ use fastrand::Rng;
 use prost::Message as _;
 
 use super::{Running, SimDisk, TINY, durable, enqueuing, message, open};
-use crate::records::{Entry, Extent};
+use crate::offline::Examination;
+use crate::records::{Enqueue, Entry, Extent, Group, Operation, OperationKind, Record};
 use crate::runs::{Run, unfolded};
+use crate::segments::segment_name;
 
 /// By queue and number, each with the time of its enqueue.
 type Model = BTreeMap<(u64, Position), (Message, Timestamp)>;
@@ -58,11 +61,10 @@ fn assert_holds(running: &Running, model: &Model, seed: u64) {
     }
     let bytes: u64 = running.store.queues().iter().map(|queue| queue.bytes).sum();
     assert_eq!(bytes, model.values().map(|(message, _)| message.size()).sum::<u64>(), "seed {seed}");
-    assert!(running.store.index.lock().pages().all(|(_, page)| page.messages() <= TINY.page_entries as u64));
 }
 
 #[test]
-fn bursts_come_back_as_they_were_across_pages_segments_checkpoints_and_restarts() {
+fn bursts_come_back_as_they_were_across_pages_segments_checkpoints_restarts_and_a_salvage() {
     for seed in 0..20 {
         let (disk, mut model, random) = (SimDisk::default(), Model::new(), &mut Rng::with_seed(seed));
         let mut running = open(&disk).unwrap();
@@ -75,7 +77,19 @@ fn bursts_come_back_as_they_were_across_pages_segments_checkpoints_and_restarts(
                 running = open(&disk).unwrap();
             }
             assert_holds(&running, &model, seed);
+            assert!(
+                running
+                    .store
+                    .index
+                    .lock()
+                    .pages()
+                    .all(|(_, page)| page.messages() <= TINY.page_entries as u64)
+            );
         }
+        let (found, salvaged) = (Examination::of_disk(Arc::new(disk)).unwrap(), SimDisk::default());
+        assert!(found.damage.is_empty() && found.is_whole(), "seed {seed}");
+        found.copy_to(Arc::new(salvaged.clone()), TINY).unwrap();
+        assert_holds(&open(&salvaged).unwrap(), &model, seed);
     }
 }
 
@@ -97,7 +111,7 @@ fn a_follower_takes_eight_bytes_beside_its_body() {
 fn stored_followers_keep_their_meaning() {
     let first = [0x08, 7, 0x12, 11, 0x08, 2, 0x10, 100, 0x18, 10, 0x25, 1, 0, 0, 0, 0x20, 4];
     let followers = [0x5a, 16, 20, 0, 0, 0, 2, 0, 0, 0, 30, 0, 0, 0, 3, 0, 0, 0];
-    let run = Run::stored_as(Entry::decode(&[&first[..], &followers].concat()[..]).unwrap()).unwrap();
+    let run = Run::stored_as(Entry::decode(&[&first[..], &followers].concat()[..]).unwrap());
     let expected =
         [(7, 100, 10, 1), (8, 110, 20, 2), (9, 130, 30, 3)].map(|(number, offset, length, crc)| Entry {
             number,
@@ -110,17 +124,38 @@ fn stored_followers_keep_their_meaning() {
 
 #[test]
 fn followers_that_no_router_writes_are_refused() {
-    let is_taken = |change: fn(&mut Entry)| {
-        let mut entry = Entry { body: vec![Extent::default()], followers: vec![1; 1023], ..Entry::default() };
-        change(&mut entry);
-        Run::stored_as(entry).is_some()
+    let is_taken = |change: fn(&mut Enqueue)| {
+        let entry =
+            Entry { number: 1, body: vec![Extent::default()], followers: vec![1; 1023], ..Entry::default() };
+        let mut leader = Enqueue { entry, shelves: vec![41] };
+        let next = Enqueue { entry: Entry { number: 2000, ..Entry::default() }, shelves: vec![41] };
+        change(&mut leader);
+        let operations = [leader, next].map(|it| Operation { kind: Some(OperationKind::Enqueue(it)) }).into();
+        Record::from_bytes(&Record::Group(Group { position: 2000, operations }).to_bytes()).is_some()
     };
-    assert!(is_taken(|_| {}));
-    assert!(!is_taken(|entry| entry.followers.push(1)));
-    assert!(!is_taken(|entry| entry.followers[5] = u32::MAX.into()));
-    assert!(!is_taken(|entry| entry.number = u64::MAX));
-    assert!(!is_taken(|entry| entry.body.clear()));
-    assert!(!is_taken(|entry| entry.body.push(Extent::default())));
-    assert!(!is_taken(|entry| entry.body[0].offset = (1 << 30) - 5));
-    assert!(!is_taken(|entry| entry.topic = Some("x".repeat(1025))));
+    assert!(is_taken(|_| {}) && is_taken(|it| it.entry.number = 2000 - 1024));
+    assert!(!is_taken(|it| it.entry.number = 2000 - 1023));
+    assert!(!is_taken(|it| it.entry.number = u64::MAX));
+    assert!(!is_taken(|it| it.entry.followers.push(1)));
+    assert!(!is_taken(|it| it.entry.followers[5] = u32::MAX.into()));
+    assert!(!is_taken(|it| it.entry.body.clear()));
+    assert!(!is_taken(|it| it.entry.body.push(Extent::default())));
+    assert!(!is_taken(|it| it.entry.body[0].offset = (1 << 30) - 5));
+    assert!(!is_taken(|it| it.entry.topic = Some("x".repeat(1025))));
+    assert!(!is_taken(|it| it.shelves.clear()) && !is_taken(|it| it.shelves.push(65)));
+}
+
+#[test]
+fn a_waiting_run_is_copied_forward_whole() {
+    let mut running = open(&SimDisk::default()).unwrap();
+    let bodies = Vec::from_iter((0..40).map(|place| vec![place; 1 + usize::from(place)]));
+    running.store.commit(bodies.iter().map(|body| enqueuing(&[1], body.clone())).collect());
+    for _ in 0..200 {
+        let number = running.enqueue(&[2], [0; 1000]);
+        running.remove(2, number);
+        running.enqueue(&[3], "pins its segment too");
+        running.settle();
+    }
+    assert!(running.store.disk.open(&segment_name(1)).is_err(), "nothing has been copied");
+    assert_eq!(running.bodies(1), bodies);
 }

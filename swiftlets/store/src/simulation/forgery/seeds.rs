@@ -55,6 +55,8 @@ fn history(filler: u32) -> Vec<Write> {
         OperationKind::Enqueue(Enqueue { entry: entry(number, body), shelves: shelves.into() })
     };
     let shelf = SHELVES[0];
+    // The second body, which is 30 times its number.
+    let run = Entry { followers: vec![u64::from(crc32fast::hash(&[1; 30])) << 32 | 30], ..entry(1, 0) };
     let record = Keyed { key: "a/b".into(), value: "c".into() };
     let page = SavedPage {
         shelf,
@@ -70,9 +72,9 @@ fn history(filler: u32) -> Vec<Write> {
         Write::Checkpoint(Checkpoint::default()),
         Write::Body(20),
         Write::Body(30),
-        group(2, vec![enqueue(1, 0, &[shelf]), enqueue(2, 1, &[shelf])]),
+        group(2, vec![OperationKind::Enqueue(Enqueue { entry: run.clone(), shelves: vec![shelf] })]),
         Write::Sync(false),
-        Write::Page(PageEntries { entries: vec![entry(1, 0), entry(2, 1)] }),
+        Write::Page(PageEntries { entries: vec![run] }),
         Write::Checkpoint(Checkpoint { position: 2, pages: vec![page], records: vec![record.clone()] }),
         Write::Sync(false),
         Write::Body(2100),
