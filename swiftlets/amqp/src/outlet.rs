@@ -216,7 +216,7 @@ impl Outlet {
         engine: &mut Connection,
         ledger: &mut Ledger,
     ) {
-        let now = Timestamp::now();
+        let (now, mut sending) = (Timestamp::now(), engine.sending(link));
         deliveries.iter().for_each(|delivery| delivery.message.prefetch());
         for (place, Delivery { number, message }) in deliveries.iter().enumerate() {
             if place == 0 || message.envelope != deliveries[place - 1].message.envelope {
@@ -231,7 +231,7 @@ impl Outlet {
                     format!("the next message has {size} bytes, but this link takes at most {limit}");
                 return ledger.fault(link, Error::new(condition::MESSAGE_SIZE_EXCEEDED, problem));
             }
-            engine.send(link, number.0, self.presettles, header, &message.sections);
+            sending.send(number.0, self.presettles, header, &message.sections);
         }
     }
 }

@@ -24,7 +24,7 @@ pub use event::{Event, LinkId, Receipt, SessionId};
 pub use following::Following;
 pub use limits::Limits;
 pub use link::LinkStatus;
-pub use sending::Unsettled;
+pub use sending::{Sending, Unsettled};
 
 use crate::protocol::{Ending, Error, Frame, FrameType, Open, Performative, condition, descriptor};
 use handshake::Phase;

@@ -8,6 +8,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytes::{Buf, Bytes};
 
+use super::link::Link;
+use super::output::Output;
+use super::session::Session;
 use super::{Connection, Event, LinkId, Receipt, SessionId};
 use crate::codec::Encode;
 use crate::protocol::{Disposition, FRAME_HEADER_BYTES, Outcome, Role, State, Transfer};
@@ -47,23 +50,98 @@ pub struct Unsettled {
     pub unwritten: Vec<u64>,
 }
 
-impl Connection {
+/// A link that has been looked up once, for many messages.
+pub struct Sending<'c> {
+    id: LinkId,
+    link: &'c mut Link,
+    session: &'c mut Session,
+    output: &'c mut Output,
+    presettled: &'c mut VecDeque<Sent>,
+    turns: &'c mut VecDeque<LinkId>,
+}
+
+impl Sending<'_> {
     /// Sends `head` and `body` as one message. `Event::Outcome` or `abandon` returns the token.
     ///
     /// # Panics
-    /// If the link is no sender, or its `status` shows no credit.
-    pub fn send(&mut self, id: LinkId, token: u64, settled: bool, head: &[u8], body: &Bytes) {
-        let room = self.frame_room();
-        let link = self.links.get_mut(&id).filter(|link| link.role == Role::Sender);
-        let link = link.filter(|link| link.credit as usize > link.not_begun()).expect("a sender with credit");
-        let is_next = link.outgoing.is_empty() && self.turns.is_empty();
-        if is_next && head.len() + body.len() <= room && self.sessions[&link.session].peer_window > 0 {
-            self.write_transfer(id, token, settled, None, [head, body], false);
+    /// If the link's `status` shows no credit.
+    #[inline(always)]
+    pub fn send(&mut self, token: u64, settled: bool, head: &[u8], body: &Bytes) {
+        assert!(self.link.credit as usize > self.link.not_begun(), "a sender needs credit");
+        let is_next = self.link.outgoing.is_empty() && self.turns.is_empty();
+        if is_next && head.len() + body.len() <= frame_room(self.output) && self.session.peer_window > 0 {
+            self.write_transfer(token, settled, None, [head, body], false);
         } else {
             let parts = [Bytes::copy_from_slice(head), body.clone()];
-            link.outgoing.push_back(Outgoing { token, settled, delivery_id: None, parts });
-            link.wait_for_turn(id, &mut self.turns);
+            self.link.outgoing.push_back(Outgoing { token, settled, delivery_id: None, parts });
+            self.link.wait_for_turn(self.id, self.turns);
         }
+    }
+
+    /// Writes one frame. A message without a delivery id begins here, and its id is returned.
+    #[inline(always)]
+    fn write_transfer(
+        &mut self,
+        token: u64,
+        settled: bool,
+        begun: Option<u32>,
+        pieces: [&[u8]; 2],
+        more: bool,
+    ) -> u32 {
+        let Self { id, link, session, .. } = self;
+        let delivery_id = begun.unwrap_or(session.next_delivery_id);
+        session.next_outgoing_id = session.next_outgoing_id.wrapping_add(1);
+        session.peer_window -= 1;
+        let transfer = Transfer {
+            handle: link.handle,
+            delivery_id: Some(delivery_id),
+            settled,
+            more,
+            state: State { outcome: None, transaction: link.transaction },
+            ..Transfer::default()
+        };
+        self.output.frame_with(link.session.0, |out| {
+            transfer.encode(out);
+            pieces.iter().for_each(|piece| out.extend_from_slice(piece));
+        });
+
+        let sent = Sent { link: *id, token, end: (!more).then(|| self.output.end()) };
+        if begun.is_none() {
+            session.next_delivery_id = delivery_id.wrapping_add(1);
+            link.delivery_count = link.delivery_count.wrapping_add(1);
+            link.credit -= 1;
+        }
+        if settled {
+            self.presettled.extend((!more).then_some(sent));
+        } else if begun.is_none() {
+            link.unsettled += 1;
+            session.unsettled.insert(delivery_id, sent);
+        } else if let Some(earlier) = session.unsettled.get_mut(delivery_id) {
+            // The receiver may settle a message before it has all of it.
+            *earlier = sent;
+        }
+        delivery_id
+    }
+}
+
+fn frame_room(output: &Output) -> usize {
+    output.max_frame_bytes - FRAME_HEADER_BYTES - Transfer::MAX_BYTES
+}
+
+impl Connection {
+    /// # Panics
+    /// If the link is no sender.
+    #[inline]
+    pub fn sending(&mut self, id: LinkId) -> Sending<'_> {
+        let link = self.links.get_mut(&id).filter(|link| link.role == Role::Sender).expect("a sender");
+        let session = self.sessions.get_mut(&link.session).expect("links end with their session");
+        let (output, presettled, turns) = (&mut self.output, &mut self.presettled, &mut self.turns);
+        Sending { id, link, session, output, presettled, turns }
+    }
+
+    /// `Sending::send` for a single message.
+    pub fn send(&mut self, id: LinkId, token: u64, settled: bool, head: &[u8], body: &Bytes) {
+        self.sending(id).send(token, settled, head, body);
     }
 
     /// Gives up the unsettled messages of links that are about to end.
@@ -90,10 +168,6 @@ impl Connection {
         abandoned
     }
 
-    fn frame_room(&self) -> usize {
-        self.output.max_frame_bytes - FRAME_HEADER_BYTES - Transfer::MAX_BYTES
-    }
-
     pub(super) fn take_turns(&mut self) {
         while self.output.len() < FILL_BYTES
             && !self.close_sent
@@ -115,7 +189,7 @@ impl Connection {
 
     /// Frames the next piece of what waits on a link, unless there is none or the window is shut.
     fn write_waiting(&mut self, id: LinkId) -> bool {
-        let mut room = self.frame_room();
+        let mut room = frame_room(&self.output);
         let Some(link) = self.links.get_mut(&id).filter(|link| link.is_attached()) else { return false };
         let session = &self.sessions[&link.session];
         if session.peer_window == 0 || session.end_received {
@@ -129,61 +203,19 @@ impl Connection {
         });
         let lengths = pieces.map(<[u8]>::len);
         let more = lengths != message.parts.each_ref().map(Bytes::len);
-        let delivery_id =
-            self.write_transfer(id, message.token, message.settled, message.delivery_id, pieces, more);
+        let delivery_id = self.sending(id).write_transfer(
+            message.token,
+            message.settled,
+            message.delivery_id,
+            pieces,
+            more,
+        );
         if more {
             message.delivery_id = Some(delivery_id);
             message.parts.iter_mut().zip(lengths).for_each(|(part, length)| part.advance(length));
             self.links.get_mut(&id).expect("it was just found").outgoing.push_front(message);
         }
         true
-    }
-
-    /// Writes one frame. A message without a delivery id begins here, and its id is returned.
-    #[inline]
-    fn write_transfer(
-        &mut self,
-        id: LinkId,
-        token: u64,
-        settled: bool,
-        begun: Option<u32>,
-        pieces: [&[u8]; 2],
-        more: bool,
-    ) -> u32 {
-        let link = self.links.get_mut(&id).expect("the caller has found it");
-        let session = self.sessions.get_mut(&link.session).expect("links end with their session");
-        let delivery_id = begun.unwrap_or(session.next_delivery_id);
-        session.next_outgoing_id = session.next_outgoing_id.wrapping_add(1);
-        session.peer_window -= 1;
-        let transfer = Transfer {
-            handle: link.handle,
-            delivery_id: Some(delivery_id),
-            settled,
-            more,
-            state: State { outcome: None, transaction: link.transaction },
-            ..Transfer::default()
-        };
-        self.output.frame_with(link.session.0, |out| {
-            transfer.encode(out);
-            pieces.iter().for_each(|piece| out.extend_from_slice(piece));
-        });
-
-        let sent = Sent { link: id, token, end: (!more).then(|| self.output.end()) };
-        if begun.is_none() {
-            session.next_delivery_id = delivery_id.wrapping_add(1);
-            link.delivery_count = link.delivery_count.wrapping_add(1);
-            link.credit -= 1;
-        }
-        if settled {
-            self.presettled.extend((!more).then_some(sent));
-        } else if begun.is_none() {
-            link.unsettled += 1;
-            session.unsettled.insert(delivery_id, sent);
-        } else if let Some(earlier) = session.unsettled.get_mut(delivery_id) {
-            // The receiver may settle a message before it has all of it.
-            *earlier = sent;
-        }
-        delivery_id
     }
 
     pub(super) fn report_written(&mut self) {
