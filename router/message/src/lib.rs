@@ -1,6 +1,7 @@
 //! Messages, addresses, topic patterns and selectors. Nothing here does I/O.
 
 mod address;
+mod burst;
 mod content;
 mod edit;
 mod handling;
@@ -20,6 +21,7 @@ mod user_id;
 
 pub use address::{Address, Kind};
 pub use apus_amqp::Value;
+pub use burst::Burst;
 pub use content::{Body, Content};
 pub use handling::Handling;
 pub use message::{Envelope, Message, Timestamp};

@@ -23,10 +23,12 @@ impl Message {
     /// Sets the user id to what `vouch` makes of the one that the message claims. With `None` it stays.
     /// A message too malformed to tell becomes the body of one that claims nothing.
     pub fn vouched_for(self, vouch: impl Fn(Option<&str>) -> Option<String>) -> Message {
-        match self.try_vouch(&vouch) {
-            Ok(changed) => changed.unwrap_or(self),
-            Err(_) => self.wrapped(&[]).vouched_for(vouch),
-        }
+        self.changed_by_vouching(vouch).unwrap_or(self)
+    }
+
+    /// What `vouched_for` makes of it, unless it stays as it is.
+    pub fn changed_by_vouching(&self, vouch: impl Fn(Option<&str>) -> Option<String>) -> Option<Message> {
+        self.try_vouch(&vouch).unwrap_or_else(|_| Some(self.wrapped(&[]).vouched_for(vouch)))
     }
 
     fn try_vouch(

@@ -62,8 +62,9 @@ impl Witness {
         })
     }
 
-    pub fn sign(&self, message: Message) -> Message {
-        message.vouched_for(|claimed| {
+    /// `None` if it is true as it is.
+    pub fn sign(&self, message: &Message) -> Option<Message> {
+        message.changed_by_vouching(|claimed| {
             let claimed = claimed.or(self.always.then_some(""))?;
             Some(match &self.sender {
                 Identity::User(name) => name.clone(),

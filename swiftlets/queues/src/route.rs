@@ -60,7 +60,7 @@ pub(crate) struct Route {
     /// Absent if duplicates are not looked for.
     pub destination: Option<DestinationHash>,
     pub keeps_delivery_count: bool,
-    pub witness: Option<Witness>,
+    witness: Option<Witness>,
     needs_taker: bool,
 }
 
@@ -72,6 +72,16 @@ impl Route {
     /// Whether no message gives rise to copies.
     pub fn is_plain(&self) -> bool {
         self.branches.len() == 1 && self.bridges.is_empty()
+    }
+
+    /// Whether all messages go to the same queues, and no further.
+    pub fn is_uniform(&self) -> bool {
+        self.is_plain() && self.branches[0].overflow.is_none() && self.branches[0].targets.is_unconditional()
+    }
+
+    /// `None` if the message needs no change.
+    pub fn signed(&self, message: &Message) -> Option<Message> {
+        self.witness.as_ref()?.sign(message)
     }
 
     /// Every queue that a message might reach.
@@ -107,7 +117,7 @@ impl Route {
         if self.bridged().all(|to| to.denial.is_none()) {
             return Ok(());
         }
-        let signed = self.witness.as_ref().map(|witness| witness.sign(message.clone()));
+        let signed = self.signed(message);
         self.chosen(signed.as_ref().unwrap_or(message))
             .into_iter()
             .find_map(|to| to.denial.clone())

@@ -149,6 +149,7 @@ impl QueueSender {
         companion: &mut dyn FnMut(usize, &mut Commit),
     ) -> Poll<Result<Accepted, Refusal>> {
         self.persistent = batch[0].envelope.persistent;
+        let mut most_in_burst = MAX_RUN_MESSAGES;
         loop {
             let route = self.routes.get(&self.manager, self.persistent)?;
             let share = ready!(self.manager.store.poll_share(cx, &mut self.share));
@@ -166,9 +167,12 @@ impl QueueSender {
 
             let mut plan = Plan::new(self.routes.origin, self.routes.errand);
             plan.disk_full = disk_full;
-            plan.expect(length);
             let mut staged = self.staged.clone();
-            batch.range_mut(..length).for_each(|message| plan.add(&route, message, staged.take()));
+            for mut rest in batch.make_contiguous()[..length].chunks_mut(most_in_burst) {
+                while !rest.is_empty() {
+                    rest = plan.add(&route, rest, staged.take());
+                }
+            }
             let waker = (self.when_full == WhenFull::Wait).then_some(cx.waker());
             match plan.commit(&self.manager, Extent::Prefix(waker), &mut [], companion) {
                 Ok(Committed { accepted, stored_bytes }) => {
@@ -178,6 +182,7 @@ impl QueueSender {
                 }
                 Err(Obstacle::DiskFull) => return Poll::Ready(Err(StoreError::Full.into())),
                 Err(Obstacle::Stale) => self.routes.forget(),
+                Err(Obstacle::Uneven) => most_in_burst = 1,
                 Err(Obstacle::Full(refusal)) if waker.is_none() => return Poll::Ready(Err(refusal)),
                 Err(Obstacle::Full(refusal)) => {
                     (self.blocked_by, self.waited_on) = (Some(refusal), Some(route));

@@ -191,7 +191,7 @@ impl Transaction for LocalTransaction {
             let mut plan = Plan::new(Origin::Local, self.errand);
             for (send, route) in self.sends.iter_mut().zip(&routes) {
                 route.check_copies(&send.message)?;
-                plan.add(route, &mut send.message, send.staged.clone());
+                plan.add(route, std::slice::from_mut(&mut send.message), send.staged.clone());
             }
             let mut add_records = |_, commit: &mut Commit| commit.append(&mut self.records);
             match plan.commit(&self.manager, Extent::Whole, &mut self.settlements, &mut add_records) {
@@ -205,6 +205,7 @@ impl Transaction for LocalTransaction {
                 }
                 Err(Obstacle::Full(refusal)) => return Poll::Ready(Err(refusal)),
                 Err(Obstacle::DiskFull) => return Poll::Ready(Err(StoreError::Full.into())),
+                Err(Obstacle::Uneven) => unreachable!("its messages are added one by one"),
                 Err(Obstacle::Stale) => self.routes.iter_mut().for_each(Routes::forget),
             }
         }

@@ -53,8 +53,8 @@ impl Draft {
     pub fn enqueue(&mut self, entry: Resident, shelves: impl Iterator<Item = u64>) {
         let start = self.shelves.len();
         self.shelves.extend(shelves);
-        self.steps.push(match self.shelves[start..] {
-            [shelf] => Step::Own(Run::of(entry), shelf),
+        self.steps.push(match self.shelves.len() - start {
+            1 => Step::Own(Run::of(entry), self.shelves.remove(start)),
             _ => Step::Shared(Arc::new(entry), start..self.shelves.len()),
         });
     }

@@ -5,7 +5,6 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use apus_kernel::services::{Change, Commit, Position, Share, StoreError};
-use bytes::Bytes;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::backup;
@@ -26,24 +25,34 @@ pub(crate) enum Hand {
 /// What has arrived since the writer last looked.
 #[derive(Default)]
 pub(crate) struct Work {
-    /// Each with the position of its first change.
-    pub commits: Vec<(Position, Commit)>,
+    /// What is to be written of whole commits, each with its first position.
+    pub changes: Vec<(Position, Change)>,
     /// The position of the last change that is to be written. It is set when the work is taken.
     pub last: Position,
     pub bodies: Vec<Weak<Staged>>,
     pub backups: Vec<backup::Request>,
     body_bytes: usize,
-    /// There is more in `commits` than removals, or somebody waits for one of those.
+    /// There is more in `changes` than removals, or somebody waits for one of those.
     is_awaited: bool,
 }
 
 impl Work {
+    fn add(&mut self, first: Position, change: Change) {
+        self.body_bytes += match &change {
+            Change::Enqueue { burst, staged: None, .. } => burst.size() as usize,
+            // A sender whose messages are not written may still add a record with each.
+            _ => size_of::<Change>(),
+        };
+        self.is_awaited |= !matches!(change, Change::Remove { .. });
+        self.changes.push((first, change));
+    }
+
     fn is_empty(&self) -> bool {
-        self.commits.is_empty() && self.bodies.is_empty() && self.backups.is_empty()
+        self.changes.is_empty() && self.bodies.is_empty() && self.backups.is_empty()
     }
 
     fn can_linger(&self) -> bool {
-        !self.commits.is_empty() && !self.is_awaited && self.bodies.is_empty() && self.backups.is_empty()
+        !self.changes.is_empty() && !self.is_awaited && self.bodies.is_empty() && self.backups.is_empty()
     }
 }
 
@@ -82,33 +91,23 @@ impl Inbox {
         Self { geometry, state, chief: Condvar::new(), deputy: Condvar::new() }
     }
 
-    pub fn commit(&self, mut commit: Commit) -> Position {
-        let (mut last_written, mut body_bytes, mut is_awaited) = (None, 0, false);
-        for (place, change) in (0..).zip(&mut commit) {
+    pub fn commit(&self, commit: Commit) -> Position {
+        let mut state = self.state.lock();
+        let (was_empty, was_awaited) = (state.work.changes.is_empty(), state.work.is_awaited);
+        let before = state.position;
+        for change in commit {
+            let first = Position(state.position + 1);
+            state.position += change.positions();
             if change.is_written() {
-                last_written = Some(place);
-                is_awaited |= !matches!(change, Change::Remove { .. });
-            }
-            match change {
-                // It only keeps its number's place, but that takes memory too.
-                Change::Enqueue { message, placements, .. } if placements.is_empty() => {
-                    message.sections = Bytes::new();
-                    body_bytes += size_of::<Change>();
-                }
-                Change::Enqueue { message, staged: None, .. } => body_bytes += message.sections.len(),
-                _ => {}
+                state.written = Position(state.position);
+                state.work.add(first, change);
             }
         }
-        let mut state = self.state.lock();
-        let first = state.position + 1;
-        state.position += commit.len() as u64;
         let position = Position(state.position);
-        let Some(place) = last_written else { return position };
-        let is_news = state.work.commits.is_empty() || (is_awaited && !state.work.is_awaited);
-        state.written = Position(first + place);
-        state.work.body_bytes += body_bytes;
-        state.work.is_awaited |= is_awaited;
-        state.work.commits.push((Position(first), commit));
+        if state.written.0 <= before {
+            return position;
+        }
+        let is_news = was_empty || state.work.is_awaited != was_awaited;
         if is_news || self.has_surplus(&state) {
             self.wake_writer(state);
         }
@@ -135,7 +134,7 @@ impl Inbox {
     /// Somebody waits for this position.
     pub fn hurry(&self, position: Position) {
         let mut state = self.state.lock();
-        if state.work.can_linger() && state.work.commits[0].0 <= position {
+        if state.work.can_linger() && state.work.changes[0].0 <= position {
             state.work.is_awaited = true;
             self.wake_writer(state);
         }
@@ -166,7 +165,7 @@ impl Inbox {
             _ => backlog as u64 / 2,
         };
         // With nothing in the inbox, no round would follow to wake it.
-        if state.work.commits.is_empty() {
+        if state.work.changes.is_empty() {
             state.sharing.start_afresh(share);
         }
         state.sharing.poll(cx, share, budget)
@@ -214,7 +213,7 @@ impl Inbox {
         let work = Work { last: state.written, ..std::mem::take(&mut state.work) };
         let waiting = state.sharing.next_round();
         if hand == Hand::Chief {
-            (state.chief_commits, state.deputy_has_worked) = (!work.commits.is_empty(), false);
+            (state.chief_commits, state.deputy_has_worked) = (!work.changes.is_empty(), false);
         }
         drop(state);
         waiting.for_each(Waker::wake);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use apus_kernel::Bus;
 use apus_kernel::facts::Trouble;
-use apus_kernel::services::{Change, Commit, Position, StoreError};
+use apus_kernel::services::{Change, Position, StoreError};
 
 use crate::backup;
 use crate::blobs::damaged;
@@ -138,9 +138,9 @@ impl Writer {
         }
         let work = self.journal.inbox.take_work(hand);
         self.staging.add(work.bodies);
-        let commit = match work.commits.is_empty() {
+        let commit = match work.changes.is_empty() {
             true => None,
-            false => Some((work.last, self.commit(work.commits, work.last)?)),
+            false => Some((work.last, self.commit(work.changes, work.last)?)),
         };
         self.has_unchecked_commit = commit.is_some();
         Ok(Written { commit, backups: work.backups })
@@ -167,24 +167,23 @@ impl Writer {
         Ok(busy)
     }
 
-    fn commit(&mut self, commits: Vec<(Position, Commit)>, last: Position) -> Result<PendingSync> {
+    fn commit(&mut self, changes: Vec<(Position, Change)>, last: Position) -> Result<PendingSync> {
         if last.0 >= MAX_NUMBER {
             // Recovery would refuse this commit, so it must not be confirmed.
             return Err(damaged(&*self.journal.disk, self.log.end(), "its commits have run out of numbers"));
         }
-        let mut draft = Draft::new(last.0, commits.iter().map(|(_, commit)| commit.len()).sum());
+        let mut draft =
+            Draft::new(last.0, changes.iter().map(|(_, change)| change.positions() as usize).sum());
         let mut last_body = None;
-        for (first, commit) in &commits {
-            for (number, change) in (first.0..).zip(commit).filter(|(_, change)| change.is_written()) {
-                self.draft(number, change, &mut draft, &mut last_body)?;
-            }
+        for (first, change) in &changes {
+            self.draft(first.0, change, &mut draft, &mut last_body)?;
         }
         self.log.append_encoded(draft.to_record())?;
         draft.apply(&mut self.journal.index.lock(), &*self.journal.disk)?;
         self.log.begin_sync()
     }
 
-    /// Adds a change, after writing the body that it refers to. A bridge's copies follow their original, and
+    /// Adds a change, after writing the bodies that it refers to. A bridge's copies follow their original, and
     /// share its body: `last_body` is that of the draft's last entry.
     fn draft<'a>(
         &mut self,
@@ -194,26 +193,28 @@ impl Writer {
         last_body: &mut Option<&'a [u8]>,
     ) -> Result<()> {
         let operation = match change {
-            Change::Enqueue { message, staged, placements, at } => {
+            Change::Enqueue { burst, staged, placements, at } => {
                 let staged =
                     staged.as_deref().and_then(|staged| (staged as &dyn Any).downcast_ref::<Staged>());
-                let is_this_body = |body: &[u8]| std::ptr::eq(body, &*message.sections);
-                let is_copy = last_body.replace(&message.sections).is_some_and(is_this_body);
-                let original = is_copy.then(|| draft.last_body()).flatten();
-                let body = match (original, staged.filter(|staged| is_this_body(&staged.body))) {
-                    (Some(original), _) => original,
-                    (_, Some(staged)) => staged.finish(&mut self.log)?.into(),
-                    (_, None) => self.log.append_blob(&message.sections)?,
-                };
-                if let ([placement], &[extent]) = (&placements[..], &body[..])
-                    && let Some(run) = draft.open_run(shelf_id(*placement))
-                    && run.extend(number, extent, &message.envelope, at.0)
-                {
-                    return Ok(());
+                for (number, sections) in (number..).zip(&*burst.bodies) {
+                    let is_this_body = |body: &[u8]| std::ptr::eq(body, &**sections);
+                    let is_copy = last_body.replace(sections).is_some_and(is_this_body);
+                    let original = is_copy.then(|| draft.last_body()).flatten();
+                    let body = match (original, staged.filter(|staged| is_this_body(&staged.body))) {
+                        (Some(original), _) => original,
+                        (_, Some(staged)) => staged.finish(&mut self.log)?.into(),
+                        (_, None) => self.log.append_blob(sections)?,
+                    };
+                    if let ([placement], &[extent]) = (&placements[..], &body[..])
+                        && let Some(run) = draft.open_run(shelf_id(*placement))
+                        && run.extend(number, extent, &burst.envelope, at.0)
+                    {
+                        continue;
+                    }
+                    let envelope = burst.envelope.clone();
+                    let entry = Resident { number, body, envelope, failures: 0, enqueued_at: at.0 };
+                    draft.enqueue(entry, placements.iter().copied().map(shelf_id));
                 }
-                let envelope = message.envelope.clone();
-                let entry = Resident { number, body, envelope, failures: 0, enqueued_at: at.0 };
-                draft.enqueue(entry, placements.iter().copied().map(shelf_id));
                 return Ok(());
             }
             Change::Remove { from, numbers } => {

@@ -1,6 +1,7 @@
 //! What queues and topics mean, tested through the kernel's services of routers in this process.
 
 mod bridges;
+mod bursts;
 mod dead_letters;
 mod duplicates;
 mod names;

@@ -1,5 +1,6 @@
 //! Grants as every listener meets them, and as a reload changes them.
 
+use std::future::poll_fn;
 use std::sync::Arc;
 
 use apus_kernel::Secret;
@@ -99,6 +100,24 @@ async fn taking_a_grant_away_stops_open_producers_consumers_and_transactions() {
     assert_eq!(router.commit(transaction).await, Err(denial("send")));
     drop(orders);
     assert_eq!(router.inbox("orders").drain().await, ["before"]);
+}
+
+#[tokio::test]
+async fn a_false_claim_is_put_right_wherever_it_stands_in_a_batch() {
+    let router = Router::start(&keys("send: [orders]")).await;
+    let claims = [None, Some("admin"), Some("till"), None, Some("admin"), Some("admin"), None];
+    let claiming = |claim: Option<&'static str>| {
+        let mut content = content("x");
+        content.properties.user_id = claim.map(Into::into);
+        content.into_message(Envelope::persistent())
+    };
+    let mut sender =
+        user(&router, "till").sender(&address("orders"), Origin::Local, WhenFull::Refuse).unwrap();
+    let mut batch = claims.map(claiming).into();
+    let accepted = poll_fn(|cx| sender.poll_send(cx, &mut batch)).await.unwrap();
+    let received = router.inbox("orders").take(accepted.count as u32).await;
+    let users = received.iter().map(|delivery| delivery.message.content().unwrap().properties.user_id);
+    assert_eq!(Vec::from_iter(users), claims.map(|claim| claim.map(|_| "till".into())));
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use apus_message::{Message, Timestamp};
+use apus_message::{Burst, Message, Timestamp};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
@@ -35,9 +35,9 @@ pub trait StagedBody: Any + Send + Sync {
 }
 
 pub enum Change {
-    /// Stores the body once, however many queues hold it.
+    /// Stores each body once, however many queues hold it.
     Enqueue {
-        message: Message,
+        burst: Burst,
         staged: Option<Arc<dyn StagedBody>>,
         placements: Placements,
         /// What `Store::oldest` will say of it. Zero if nobody will ask.
@@ -67,13 +67,21 @@ pub enum Change {
 }
 
 impl Change {
-    /// An `Enqueue` without placements only takes a number.
+    /// How many it takes: one for each message, and else one.
+    pub fn positions(&self) -> u64 {
+        match self {
+            Self::Enqueue { burst, .. } => burst.count(),
+            _ => 1,
+        }
+    }
+
+    /// An `Enqueue` without placements only takes numbers.
     pub fn is_written(&self) -> bool {
         !matches!(self, Self::Enqueue { placements, .. } if placements.is_empty())
     }
 }
 
-/// Changes that survive a crash all together or not at all. Each takes one position, in order.
+/// Changes that survive a crash all together or not at all. They take their positions in order.
 pub type Commit = Vec<Change>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -147,7 +155,7 @@ pub trait Backup: Send {
 }
 
 pub trait Store: Send + Sync {
-    /// Appends a commit without waiting, and returns the position of its last change.
+    /// Appends a commit without waiting, and returns the last position that it takes.
     /// A commit with nothing that `is_written` causes no sync, so its position must not be awaited.
     fn commit(&self, commit: Commit) -> Position;
 

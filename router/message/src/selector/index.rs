@@ -73,10 +73,15 @@ impl<T> SelectorIndex<T> {
         self.unconditional.iter().map(|&place| &self.entries[place].0)
     }
 
+    /// Whether every entry takes every message.
+    pub fn is_unconditional(&self) -> bool {
+        self.unconditional.len() == self.entries.len()
+    }
+
     /// Visits each entry that takes the message, once.
     pub fn visit(&self, message: &Message, mut visit: impl FnMut(&T)) {
         self.unconditional().for_each(&mut visit);
-        if self.unconditional.len() < self.entries.len() {
+        if !self.is_unconditional() {
             self.selected(&Fields::of(message)).for_each(visit);
         }
     }

@@ -3,7 +3,7 @@
 
 use std::ops::Deref;
 
-use apus_message::Message;
+use apus_message::{Burst, Message};
 
 pub(super) enum Loan<'a> {
     /// The sender has it back as it was, unless it is committed.
@@ -34,10 +34,11 @@ impl Loan<'_> {
         self.held()
     }
 
-    /// For a message that is committed. It leaves an empty body behind.
-    pub fn take(&mut self) -> Message {
-        let message = self.held();
-        Message { envelope: message.envelope.clone(), sections: std::mem::take(&mut message.sections) }
+    /// For messages that are committed. It leaves empty bodies behind.
+    pub fn take(&mut self, followers: &mut [Message]) -> Burst {
+        let envelope = self.envelope.clone();
+        let all = std::iter::once(self.held()).chain(followers);
+        Burst { envelope, bodies: all.map(|message| std::mem::take(&mut message.sections)).collect() }
     }
 
     fn held(&mut self) -> &mut Message {

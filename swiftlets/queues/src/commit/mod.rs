@@ -1,10 +1,10 @@
 //! The heart of the send path, for plain sends and transactions alike: lock every queue concerned, see
 //! what fits, take journal positions, enqueue. So queue order is journal order.
 
+mod expand;
 mod loan;
 mod reserve;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,25 +14,31 @@ use apus_kernel::services::{
     Accepted, Change, Commit, Origin, Outcome, Placements, Position, QueueId, Refusal, StagedBody,
 };
 use apus_kernel::{DropReason, Space};
-use apus_message::{Message, Timestamp};
+use apus_message::{Burst, Message, Timestamp};
 use parking_lot::MutexGuard;
 
 use crate::consumer::HeldDeliveries;
 use crate::duplicates::{Duplicates, History};
 use crate::manager::Manager;
 use crate::queue::{Locked, Queue};
-use crate::route::{Branch, Errand, Overflow, Route};
+use crate::route::{Errand, Overflow};
 use crate::state::{Effects, Growth, Storage, Terms};
 use loan::Loan;
 
-/// A message under one number. What a sender has sent is followed by the copies that it gives rise to.
+/// A burst, with a number for each message. What a sender has sent is followed by the copies that it gives rise to.
 struct Outgoing<'a> {
     message: Loan<'a>,
+    /// They take its envelope. A message with copies has none.
+    followers: &'a mut [Message],
+    /// Of all together.
+    size: u64,
     staged: Option<Arc<dyn StagedBody>>,
     terms: Terms,
     /// The place in the plan of what was sent: its own, unless it is a copy.
     original: usize,
-    history: Option<(History, u128)>,
+    history: Option<History>,
+    /// Its part of `Plan::fingerprints`, which counts only with a history.
+    ids: Range<usize>,
     /// Another broker delivers it for the first time, so it is no repeat whatever its id.
     is_fresh: bool,
     overflow: Option<Arc<Overflow>>,
@@ -41,6 +47,12 @@ struct Outgoing<'a> {
     /// How it is counted if no queue gets it.
     unwanted: Option<DropReason>,
     is_duplicate: bool,
+}
+
+impl Outgoing<'_> {
+    fn count(&self) -> u64 {
+        1 + self.followers.len() as u64
+    }
 }
 
 /// Whether a commit may leave messages for later.
@@ -60,6 +72,8 @@ pub(crate) struct Committed {
 pub(crate) enum Obstacle {
     /// A target has been deleted: resolve again.
     Stale,
+    /// The first burst holds a resend, or does not fit whole: add its messages one by one.
+    Uneven,
     Full(Refusal),
     DiskFull,
 }
@@ -77,25 +91,22 @@ pub(crate) struct Plan<'a> {
     outgoing: Vec<Outgoing<'a>>,
     /// Indexes into `queues`, each with the storage chosen there.
     places: Vec<(usize, Storage)>,
+    fingerprints: Vec<u128>,
 }
 
 /// A locked queue, and what this commit does to it.
 struct Party<'a> {
     locked: MutexGuard<'a, Locked>,
     growth: Growth,
+    bursts: usize,
     unstored_memory: u64,
     effects: Effects,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(origin: Origin, errand: Errand) -> Self {
-        let (queues, by_id, outgoing, places) = Default::default();
-        Self { origin, errand, disk_full: false, queues, by_id, outgoing, places }
-    }
-
-    pub fn expect(&mut self, messages: usize) {
-        self.outgoing.reserve(messages);
-        self.places.reserve(messages);
+        let (queues, by_id, outgoing, places, fingerprints) = Default::default();
+        Self { origin, errand, disk_full: false, queues, by_id, outgoing, places, fingerprints }
     }
 
     #[inline]
@@ -107,94 +118,6 @@ impl<'a> Plan<'a> {
             self.queues.push(queue.clone());
             self.queues.len() - 1
         })
-    }
-
-    /// A message that `commit` accepts may be left without its body. Any other stays as it is.
-    pub fn add(&mut self, route: &Route, message: &'a mut Message, staged: Option<Arc<dyn StagedBody>>) {
-        // What has been delivered somewhere and is sent on is no resend, even if it has been here before.
-        let is_original = message.envelope.delivery_count == 0;
-        let is_foreign = self.origin == Origin::Foreign;
-        let mut message = Loan::Lent(message);
-        if !route.keeps_delivery_count && !is_original {
-            message.to_mut().envelope.delivery_count = 0;
-        }
-        if let Some(witness) = &route.witness {
-            message = Loan::own(witness.sign(message.clone()));
-        }
-        let handling = message.handling();
-        let history = route.destination.filter(|_| is_original || is_foreign).zip(handling.message_id).map(
-            |(destination, id)| {
-                // What comes back from another broker is no resend of what a client has sent there.
-                (History { destination, stored: false }, destination.fingerprint(id) ^ u128::from(is_foreign))
-            },
-        );
-        let (terms, original) = (Terms::of(&message, &handling), self.outgoing.len());
-        if route.is_plain() {
-            self.add_branch(&route.branches[0], message, staged, terms, original);
-        } else {
-            self.add_with_copies(route, message, staged, terms);
-        }
-        self.outgoing[original].history = history;
-        self.outgoing[original].is_fresh = is_foreign && is_original;
-    }
-
-    fn add_with_copies(
-        &mut self,
-        route: &Route,
-        message: Loan<'a>,
-        staged: Option<Arc<dyn StagedBody>>,
-        terms: Terms,
-    ) {
-        let (copies, original) = (route.copies(&message), self.outgoing.len());
-        let registered = route.branches[1..].iter().map(|branch| (branch, message.envelope.bridged));
-        let others: Vec<_> = registered
-            .chain(copies.map(|branch| (branch, true)))
-            .map(|(branch, bridged)| {
-                let mut copy = message.clone();
-                copy.envelope.bridged = bridged;
-                (branch, Loan::own(copy))
-            })
-            .collect();
-        let is_taken = !others.is_empty();
-        for (branch, message) in [(&route.branches[0], message)].into_iter().chain(others) {
-            self.add_branch(branch, message, staged.clone(), terms, original);
-        }
-        if is_taken {
-            self.outgoing[original].unwanted = None;
-        }
-    }
-
-    fn add_branch(
-        &mut self,
-        branch: &Branch,
-        mut message: Loan<'a>,
-        staged: Option<Arc<dyn StagedBody>>,
-        terms: Terms,
-        original: usize,
-    ) {
-        if !branch.keeps_topic && message.envelope.topic != branch.topic {
-            message.to_mut().envelope.topic.clone_from(&branch.topic);
-        }
-        let start = self.places.len();
-        branch.targets.visit(&message, |queue| {
-            let index = self.enrol(queue);
-            self.places.push((index, Storage::Memory));
-        });
-        if let Some(overflow) = &branch.overflow {
-            self.enrol(&overflow.dlq);
-        }
-        self.outgoing.push(Outgoing {
-            message,
-            staged,
-            terms,
-            original,
-            history: None,
-            is_fresh: false,
-            overflow: branch.overflow.clone(),
-            places: start..self.places.len(),
-            unwanted: Some(DropReason::NoSubscriber),
-            is_duplicate: false,
-        });
     }
 
     /// What the sender has sent, without the copies.
@@ -217,6 +140,7 @@ impl<'a> Plan<'a> {
         let join = |locked| Party {
             locked,
             growth: Growth::default(),
+            bursts: 0,
             unstored_memory: 0,
             effects: Effects::at(now),
         };
@@ -242,8 +166,7 @@ impl<'a> Plan<'a> {
             .then(|| manager.duplicates.lock());
         self.reserve(manager, &queues, &mut parties, duplicates.as_deref_mut(), extent)?;
 
-        let (mut commit, stored_bytes) = self.enqueues(&parties, now);
-        let enqueues = commit.len();
+        let (mut commit, bursts, stored_bytes) = self.enqueues(&parties, now);
         if let Some(duplicates) = &mut duplicates {
             self.remember(duplicates, &mut commit);
         }
@@ -253,18 +176,20 @@ impl<'a> Plan<'a> {
             locked.state.settle_held(&std::mem::take(&mut held.numbers), outcome, effects);
             commit.append(&mut effects.changes);
         }
-        let count = self.originals().count();
+        let count = self.originals().map(Outgoing::count).sum::<u64>() as usize;
         companion(count, &mut commit);
-        let confirms = commit.iter().rposition(|change| match change {
-            Change::Enqueue { placements, .. } => placements.iter().any(|placement| placement.durable),
-            _ => true,
-        });
-        let length = commit.len() as u64;
-        let first = manager.store.commit(commit).0 + 1 - length;
-        let confirm_at = match confirms {
-            _ if enqueues < self.outgoing.len() => manager.store.written(),
-            Some(index) => Position(first + index as u64),
-            None => Position(0),
+        let needs_no_sync = |change: &&Change| match change {
+            Change::Enqueue { placements, .. } => !placements.iter().any(|placement| placement.durable),
+            _ => false,
+        };
+        let length: u64 = commit.iter().map(Change::positions).sum();
+        let unawaited: u64 = commit.iter().rev().take_while(needs_no_sync).map(Change::positions).sum();
+        let last = manager.store.commit(commit).0;
+        let first = last + 1 - length;
+        let confirm_at = match unawaited < length {
+            _ if bursts.len() < self.outgoing.len() => manager.store.written(),
+            true => Position(last - unawaited),
+            false => Position(0),
         };
         drop(duplicates);
 
@@ -275,25 +200,24 @@ impl<'a> Plan<'a> {
         );
         let traced = manager.context.tracer().is_on(Space::Queue).then(|| self.totals(queues.len()));
         // Filling one queue after the other is kinder to the processor's cache than going round them.
-        let room = |party: &Party<'_>| Vec::with_capacity(party.growth.messages.try_into().unwrap_or(0));
-        let mut arrivals: Vec<_> = parties.iter().map(room).collect();
-        let fresh = self.outgoing.iter().enumerate().filter(|(_, outgoing)| !outgoing.is_duplicate);
-        for (number, (place, outgoing)) in (first..).zip(fresh) {
+        let mut arrivals: Vec<_> = parties.iter().map(|party| Vec::with_capacity(party.bursts)).collect();
+        let mut number = first;
+        for (outgoing, burst) in self.outgoing.iter().filter(|outgoing| !outgoing.is_duplicate).zip(&bursts) {
             if let Some(reason) = outgoing.unwanted.filter(|_| outgoing.places.is_empty()) {
-                drops.add(reason, 1);
+                drops.add(reason, burst.count());
             }
             for &(index, storage) in &self.places[outgoing.places.clone()] {
-                arrivals[index].push((Position(number), place, storage));
+                arrivals[index].push((Position(number), burst, &outgoing.terms, storage));
             }
+            number += burst.count();
         }
         for (Party { locked, effects, .. }, arrivals) in parties.iter_mut().zip(arrivals) {
-            for (number, place, storage) in arrivals {
-                let Outgoing { message, terms, places, .. } = &mut self.outgoing[place];
-                let message =
-                    if places.len() == 1 { Cow::Owned(message.take()) } else { Cow::Borrowed(&**message) };
-                locked.state.enqueue(number, message, *terms, storage, effects);
+            for (number, burst, terms, storage) in arrivals {
+                locked.state.enqueue(number, burst, *terms, storage, effects);
             }
         }
+        // A queue that is left alone with a burst can move its bodies.
+        drop(bursts);
         for (queue, party) in queues.iter().zip(parties) {
             queue.finish(party.locked, party.effects);
         }
@@ -310,15 +234,15 @@ impl<'a> Plan<'a> {
         let mut totals = vec![(0, 0); queues];
         for outgoing in self.outgoing.iter().filter(|outgoing| !outgoing.is_duplicate) {
             for &(index, _) in &self.places[outgoing.places.clone()] {
-                totals[index] = (totals[index].0 + 1, totals[index].1 + outgoing.message.size());
+                totals[index] = (totals[index].0 + outgoing.count(), totals[index].1 + outgoing.size);
             }
         }
         totals
     }
 
-    /// With the size of the bodies that they write.
-    fn enqueues(&mut self, parties: &[Party<'_>], at: Timestamp) -> (Commit, u64) {
-        let mut stored_bytes = 0;
+    /// With the burst of each, and the size of the bodies that they write.
+    fn enqueues(&mut self, parties: &[Party<'_>], at: Timestamp) -> (Commit, Vec<Burst>, u64) {
+        let (mut bursts, mut stored_bytes) = (Vec::with_capacity(self.outgoing.len()), 0);
         let enqueue = |outgoing: &mut Outgoing<'_>| {
             let placement = |&(index, storage): &(usize, Storage)| {
                 let state = &parties[index].locked.state;
@@ -328,23 +252,25 @@ impl<'a> Plan<'a> {
                 [only] => placement(only).map(|only| [only].into()).unwrap_or_default(),
                 places => places.iter().filter_map(placement).collect(),
             };
-            stored_bytes += if placements.is_empty() { 0 } else { outgoing.message.size() };
-            Change::Enqueue {
-                message: Message::clone(&outgoing.message),
-                staged: outgoing.staged.take(),
-                placements,
-                at,
-            }
+            stored_bytes += if placements.is_empty() { 0 } else { outgoing.size };
+            let burst = outgoing.message.take(outgoing.followers);
+            bursts.push(burst.clone());
+            Change::Enqueue { burst, staged: outgoing.staged.take(), placements, at }
         };
         // One more is usual: a lane's mark, or the ids to remember.
         let mut commit = Commit::with_capacity(self.outgoing.len() + 1);
         commit.extend(self.outgoing.iter_mut().filter(|outgoing| !outgoing.is_duplicate).map(enqueue));
-        (commit, stored_bytes)
+        (commit, bursts, stored_bytes)
+    }
+
+    fn ids_of(&self, outgoing: &[Outgoing<'_>]) -> impl Iterator<Item = (History, u128)> {
+        let with_ids =
+            outgoing.iter().filter_map(|it| Some((it.history?, &self.fingerprints[it.ids.clone()])));
+        with_ids.flat_map(|(history, ids)| ids.iter().map(move |&id| (history, id)))
     }
 
     fn remember(&self, duplicates: &mut Duplicates, commit: &mut Commit) {
-        let mut new: Vec<(History, u128)> =
-            self.outgoing.iter().filter_map(|outgoing| outgoing.history).collect();
+        let mut new: Vec<_> = self.ids_of(&self.outgoing).collect();
         new.sort_by_key(|(history, _)| *history);
         for alike in new.chunk_by(|one, other| one.0 == other.0) {
             duplicates.remember(alike[0].0, alike.iter().map(|(_, fingerprint)| *fingerprint), commit);

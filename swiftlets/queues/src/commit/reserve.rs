@@ -12,12 +12,14 @@ use crate::duplicates::Duplicates;
 use crate::manager::Manager;
 use crate::queue::Queue;
 use crate::route::Errand;
-use crate::state::{Growth, Storage, cost};
+use crate::state::{Growth, Storage, cost_of_many};
 
 enum Misfit {
     /// The queue's index in the plan, and its refusal.
     Queue(usize, Refusal),
     Disk,
+    /// It is one of a burst.
+    Resend,
 }
 
 /// A selector reads no further than the properties, which matters under the locks.
@@ -38,20 +40,23 @@ impl Plan<'_> {
         extent: Extent<'_>,
     ) -> Result<(), Obstacle> {
         let first_misfit = (0..self.outgoing.len()).find_map(|place| {
-            if self.is_resend(place, duplicates.as_deref_mut()) {
-                return None;
-            }
-            Some((place, self.fit_or_overflow(place, manager, queues, parties).err()?))
+            let misfit = match self.is_resend(place, duplicates.as_deref_mut()) {
+                true => (self.outgoing[place].count() > 1).then_some(Misfit::Resend),
+                false => self.fit_or_overflow(place, manager, queues, parties).err(),
+            };
+            Some((place, misfit?))
         });
         let Some((place, misfit)) = first_misfit else { return Ok(()) };
         let kept = if matches!(extent, Extent::Whole) { 0 } else { self.outgoing[place].original };
         if let Some(duplicates) = duplicates {
-            let claimed = self.outgoing[kept..=place].iter().filter_map(|outgoing| outgoing.history);
-            claimed.for_each(|(_, fingerprint)| duplicates.retract(fingerprint));
+            self.ids_of(&self.outgoing[kept..=place]).for_each(|(_, id)| duplicates.retract(id));
         }
-        self.outgoing.truncate(kept);
         if kept > 0 {
+            self.outgoing.truncate(kept);
             return Ok(());
+        }
+        if self.outgoing[place].count() > 1 {
+            return Err(Obstacle::Uneven);
         }
         let Misfit::Queue(index, refusal) = misfit else { return Err(Obstacle::DiskFull) };
         if let Extent::Prefix(Some(waker)) = extent {
@@ -60,16 +65,20 @@ impl Plan<'_> {
         Err(Obstacle::Full(refusal))
     }
 
+    /// Claims the ids of a burst, unless one is known.
     fn is_resend(&mut self, place: usize, duplicates: Option<&mut Duplicates>) -> bool {
         let is_copy_of_one = self.outgoing[self.outgoing[place].original].is_duplicate;
         let outgoing = &mut self.outgoing[place];
         outgoing.is_duplicate = is_copy_of_one;
-        if let Some((duplicates, (_, fingerprint))) = duplicates.zip(outgoing.history)
-            && !duplicates.claim(fingerprint)
+        let ids = &self.fingerprints[outgoing.ids.clone()];
+        if let Some(duplicates) = duplicates
+            && let Some(known) = ids.iter().position(|&id| !duplicates.claim(id))
         {
+            ids[..known].iter().for_each(|&id| duplicates.retract(id));
             outgoing.history = None;
             // An operator who sends a dead letter back to its queue means it.
-            outgoing.is_duplicate = !outgoing.is_fresh && !is_dead_letter(&outgoing.message);
+            outgoing.is_duplicate =
+                ids.len() > 1 || (!outgoing.is_fresh && !is_dead_letter(&outgoing.message));
         }
         outgoing.is_duplicate
     }
@@ -97,7 +106,7 @@ impl Plan<'_> {
             let (origin, destination) = (manager.context.router().clone(), overflow.address.clone());
             let why = DeadLetter { reason: refusal.to_string(), origin, destination, holder: None };
             outgoing.message = Loan::own(manager.dead_letter(&outgoing.message, &why));
-            outgoing.terms = outgoing.terms.without_expiry();
+            (outgoing.size, outgoing.terms) = (outgoing.message.size(), outgoing.terms.without_expiry());
             self.places.push((self.by_id[&overflow.dlq.id], Storage::Memory));
         }
         outgoing.places = start..self.places.len();
@@ -106,10 +115,12 @@ impl Plan<'_> {
 
     fn fit(&mut self, place: usize, queues: &[Arc<Queue>], parties: &mut [Party<'_>]) -> Result<(), Misfit> {
         let outgoing = &self.outgoing[place];
-        let (size, mut is_durable) = (outgoing.message.size(), false);
+        let (count, size, mut is_durable) = (outgoing.count(), outgoing.size, false);
+        let memory = cost_of_many(count, size);
         for (index, storage) in &mut self.places[outgoing.places.clone()] {
-            let Party { locked, growth, unstored_memory, .. } = &mut parties[*index];
-            let grown = Growth { messages: growth.messages + 1, bytes: growth.bytes + size as i64 };
+            let Party { locked, growth, bursts, unstored_memory, .. } = &mut parties[*index];
+            let grown =
+                Growth { messages: growth.messages + count as i64, bytes: growth.bytes + size as i64 };
             let is_exempt = self.errand == Errand::Move && locked.state.policy.in_transit;
             // What an operator sends must not push other messages out.
             if (locked.state.holds_back(self.origin) || self.errand == Errand::Redirect)
@@ -121,21 +132,21 @@ impl Plan<'_> {
                     Refusal::QueueFull { queue: queues[*index].label().into(), limit },
                 ));
             }
-            *growth = grown;
+            (*growth, *bursts) = (grown, *bursts + 1);
             *storage = locked.state.storage_for(
                 outgoing.message.envelope.persistent,
                 outgoing.terms,
-                *unstored_memory + cost(size),
+                *unstored_memory + memory,
                 self.disk_full,
             );
             if self.disk_full && *storage != Storage::Memory {
                 return Err(Misfit::Disk);
             }
-            *unstored_memory += if *storage == Storage::Memory { cost(size) } else { 0 };
+            *unstored_memory += if *storage == Storage::Memory { memory } else { 0 };
             is_durable |= *storage == Storage::Durable;
         }
         let original = outgoing.original;
-        if let Some((history, _)) = &mut self.outgoing[original].history {
+        if let Some(history) = &mut self.outgoing[original].history {
             history.stored |= is_durable;
         }
         Ok(())

@@ -79,6 +79,7 @@ impl QueueState {
 
     /// No load may be under way, or begin before `claim` or `end_search`.
     pub fn begin_search(&mut self) {
+        self.unfold();
         self.gone_during_load = (!self.deleted).then(HashSet::new);
     }
 

@@ -25,6 +25,7 @@ impl QueueState {
             self.deal(id, effects);
             id = self.view_after(id);
         }
+        self.deal_express(effects);
         self.shed_memory();
         if self.seats.is_empty() && self.in_transactions == 0 {
             effects.offer = self.offer.withdraw().or(effects.offer);
@@ -104,6 +105,7 @@ impl QueueState {
 
     /// Makes a message available, to every view that has already passed it too.
     pub(super) fn free(&mut self, number: Position) {
+        self.unfold();
         let slot = self.pool.slot(number);
         slot.free = true;
         self.views.values_mut().for_each(|view| view.offer(number, slot, self.read_ahead));

@@ -21,6 +21,7 @@ impl QueueState {
     }
 
     fn passed_over(&mut self) -> u64 {
+        self.unfold();
         let active: Vec<_> =
             self.seats.iter().filter(|(id, _)| !self.stands_by(**id)).map(|(_, seat)| seat.view).collect();
         let has_seen_all = |id| {

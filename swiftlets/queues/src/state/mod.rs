@@ -1,11 +1,12 @@
 //! One queue as a state machine. It touches neither disk nor clock: calls and the time go in, and
 //! `Effects` come out for the driver to perform.
 //!
-//! A message that it counts is on disk only, or has a slot in the pool. A slot is free, or claimed by
+//! A message that it counts is on disk only, goes express, or has a slot in the pool. A slot is free, or claimed by
 //! exactly one of: a consumer's seat, a transaction, an operator, a timer, the way to the dead-letter queue.
 
 mod claiming;
 mod dealing;
+mod express;
 mod holdups;
 mod moving;
 mod offer;
@@ -19,7 +20,6 @@ mod tests;
 mod timers;
 mod view;
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::task::Waker;
 
@@ -28,15 +28,16 @@ use apus_kernel::services::{
     Change, Commit, DeadLettering, Limits, Placement, Position, QueueDepth, QueueId, SlowSubscriber,
     StoredQueue,
 };
-use apus_message::{Message, Timestamp};
+use apus_message::{Burst, Message, Timestamp};
 
 use crate::settings::ConsumerMode;
 pub(crate) use claiming::{Claim, Found};
+use express::Express;
 use offer::Offer;
 pub(crate) use offer::in_doubt;
 pub(crate) use paging::Purpose;
 use pool::{Level, Pool, Slot};
-pub(crate) use pool::{PRIORITIES, Storage, Terms, cost};
+pub(crate) use pool::{PRIORITIES, Storage, Terms, cost, cost_of_many};
 pub(crate) use room::Growth;
 use seat::Seat;
 pub(crate) use seat::SeatId;
@@ -108,6 +109,7 @@ pub(crate) struct QueueState {
     last_acknowledged: Option<Timestamp>,
     paused: bool,
     pool: Pool,
+    express: Express,
     grown_since_shedding: u64,
     /// Present while a read is under way.
     gone_during_load: Option<HashSet<Position>>,
@@ -153,6 +155,7 @@ impl QueueState {
     }
 
     pub fn set_policy(&mut self, policy: Policy, effects: &mut Effects) {
+        self.unfold();
         if policy.limits != self.policy.limits {
             self.spared = (self.messages, self.bytes);
         }
@@ -173,7 +176,7 @@ impl QueueState {
     }
 
     pub fn memory(&self) -> u64 {
-        self.pool.memory
+        self.pool.memory + self.express.memory
     }
 
     /// But for the age, which the journal knows of most messages.
@@ -182,9 +185,10 @@ impl QueueState {
             messages: self.messages,
             bytes: self.bytes,
             in_flight: self.seats.values().map(|seat| seat.taken.len() as u64).sum::<u64>()
+                + self.express.in_flight
                 + self.in_transactions,
             consumers: self.seats.len() as u64,
-            oldest: self.pool.oldest(),
+            oldest: self.pool.oldest().or(self.express.oldest()),
             slow: self.overflowing && self.is_over_half_full(),
             oldest_age: None,
             enqueued: self.enqueued,
@@ -225,36 +229,42 @@ impl QueueState {
         })
     }
 
-    /// Takes a message that has just been given its number. Call `dispatch` after the last of a batch.
+    /// Takes messages that have just been given their numbers. Call `dispatch` after the last of a commit.
     pub fn enqueue(
         &mut self,
-        number: Position,
-        message: Cow<'_, Message>,
+        first: Position,
+        burst: &Burst,
         terms: Terms,
         storage: Storage,
         effects: &mut Effects,
     ) {
-        let terms = self.terms_here(terms);
-        self.messages += 1;
-        self.enqueued += 1;
-        self.bytes += message.size();
-        self.pool.levels[usize::from(terms.priority)].last = number;
-        if storage == Storage::Memory || self.pool.memory < self.memory_limit() {
-            let mut slot = Slot::new(message.into_owned(), terms, storage);
-            (slot.entered_at, slot.free) = (effects.now, terms.deliver_at <= effects.now);
-            if slot.free {
-                // No view has to be shown it, since it is ahead of them all.
-                self.note_freed(slot.size, terms);
-                self.pool.insert(number, slot);
-            } else {
-                self.pool.insert(number, slot);
-                self.free_when_due(number, effects);
+        let (terms, size) = (self.terms_here(terms), burst.size());
+        if !(storage == Storage::Durable && self.enqueue_express(first, burst, size, terms)) {
+            self.unfold();
+            for (number, sections) in (first.0..).map(Position).zip(&*burst.bodies) {
+                if storage == Storage::Memory || self.pool.memory < self.memory_limit() {
+                    let message = Message { envelope: burst.envelope.clone(), sections: sections.clone() };
+                    self.admit(number, Slot::new(message, terms, storage), effects);
+                } else {
+                    self.pool.page_out(terms.priority, number);
+                    self.timers.note_expiry(terms.expires_at());
+                }
             }
-        } else {
-            self.pool.page_out(terms.priority, number);
-            self.timers.note_expiry(terms.expires_at());
         }
+        self.messages += burst.count();
+        self.enqueued += burst.count();
+        self.bytes += size;
+        self.pool.levels[usize::from(terms.priority)].last = Position(first.0 + burst.count() - 1);
         self.wake_browsers(effects);
+    }
+
+    #[inline]
+    fn admit(&mut self, number: Position, mut slot: Slot, effects: &Effects) {
+        let (size, terms, is_due) = (slot.size, slot.terms, self.is_due(slot.terms, effects.now));
+        (slot.entered_at, slot.free) = (effects.now, is_due);
+        self.pool.insert(number, slot);
+        // No view has to be shown it, since it is ahead of them all.
+        if is_due { self.note_freed(size, terms) } else { self.delay(number, terms.deliver_at) }
     }
 
     pub fn wake_on_enqueue(&mut self, waker: &Waker) {

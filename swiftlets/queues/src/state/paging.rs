@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use apus_kernel::services::{Position, StoredMessage};
-use apus_message::{Message, Selector};
+use apus_message::{Message, Selector, Timestamp};
 
 use super::pool::{PRIORITIES, Slot, Storage, Terms};
 use super::{Effects, QueueState, ViewId};
@@ -77,6 +77,7 @@ impl QueueState {
     /// Also says which position must be synced before the read, given the journal's two.
     pub fn begin_load(&mut self, synced: Position, written: Position) -> Option<(Load, Position)> {
         let load = self.next_load()?;
+        self.unfold();
         self.gone_during_load = Some(HashSet::new());
         let (from, through) = load.numbers.clone().into_inner();
         let is_untouched = self.pool.levels[usize::from(load.priority)].last_changed < from;
@@ -148,10 +149,12 @@ impl QueueState {
     }
 
     pub(super) fn free_when_due(&mut self, number: Position, effects: &Effects) {
-        match self.pool.slot(number).terms.deliver_at {
-            due if due > effects.now && self.mover.is_none() => self.delay(number, due),
-            _ => self.free(number),
-        }
+        let terms = self.pool.slot(number).terms;
+        if self.is_due(terms, effects.now) { self.free(number) } else { self.delay(number, terms.deliver_at) }
+    }
+
+    pub(super) fn is_due(&self, terms: Terms, now: Timestamp) -> bool {
+        terms.deliver_at <= now || self.mover.is_some()
     }
 
     /// New messages stay in memory up to this: a window for each view, and one for those still ahead.

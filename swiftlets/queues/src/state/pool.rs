@@ -13,7 +13,12 @@ const GROUPS: u64 = 4096;
 
 /// What a message costs in memory, its bookkeeping included.
 pub(crate) fn cost(size: u64) -> u64 {
-    size + 256
+    cost_of_many(1, size)
+}
+
+/// `size` is that of all together.
+pub(crate) fn cost_of_many(messages: u64, size: u64) -> u64 {
+    size + 256 * messages
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -101,6 +101,7 @@ impl QueueState {
             self.overflowing &= self.is_over_half_full();
             return;
         }
+        self.unfold();
         if !std::mem::replace(&mut self.overflowing, true) {
             effects.fell_behind = true;
             for seat in self.seats.values_mut().filter(|_| policy == SlowSubscriber::Disconnect) {

@@ -42,6 +42,17 @@ impl Seat {
         self.share.len() < self.credit as usize && self.share_cost < share_bytes && !self.evicted
     }
 
+    /// What its share leaves of its credit.
+    pub fn spare_credit(&self) -> usize {
+        (self.credit as usize).saturating_sub(self.share.len())
+    }
+
+    #[inline]
+    pub fn note_taken(&mut self, number: Position) {
+        self.takes += 1;
+        self.taken.insert(number, self.takes);
+    }
+
     pub fn wake(&mut self, at: Position, effects: &mut Effects) {
         effects.wakes.extend(self.waker.take().map(|waker| (at, waker)));
     }
@@ -62,6 +73,7 @@ impl QueueState {
     }
 
     pub(super) fn add_seat(&mut self, selector: Option<Selector>) -> SeatId {
+        self.unfold();
         if self.seats.len() == 1 && self.seats.values().any(|sole| sole.share_cost > SHARE_BYTES) {
             self.recall_shares();
         }
@@ -83,6 +95,7 @@ impl QueueState {
     }
 
     pub fn detach(&mut self, id: SeatId, effects: &mut Effects) {
+        self.unfold();
         let Some(seat) = self.seats.get(&id) else { return };
         let unsettled: Vec<Position> = seat.taken.keys().collect();
         self.settle(id, &unsettled, &Outcome::Abandoned, effects);
@@ -98,6 +111,7 @@ impl QueueState {
     }
 
     pub fn set_credit(&mut self, id: SeatId, credit: u32) {
+        self.unfold_beyond(credit as usize);
         let Some(seat) = self.seats.get_mut(&id) else { return };
         if credit < std::mem::replace(&mut seat.credit, credit) {
             self.recall_share(id, credit as usize);
@@ -115,6 +129,7 @@ impl QueueState {
     }
 
     pub(super) fn recall_shares(&mut self) {
+        self.unfold();
         let dealt_to = self.seats.iter().filter(|(_, seat)| !seat.share.is_empty()).map(|(&id, _)| id);
         Vec::from_iter(dealt_to).into_iter().for_each(|id| self.recall_share(id, 0));
     }
@@ -172,12 +187,16 @@ impl QueueState {
             }
             bytes += cost(slot.size);
             seat.credit -= 1;
-            seat.takes += 1;
-            seat.taken.insert(number, seat.takes);
+            seat.note_taken(number);
             deliveries.push(Delivery {
                 number,
                 message: self.pool.unload(number).expect("only loaded messages are dealt"),
             });
+        }
+        if seat.share.is_empty() {
+            let before = deliveries.len();
+            syncing = self.express.take(&self.offer, synced, &mut bytes, deliveries);
+            seat.credit -= (deliveries.len() - before) as u32;
         }
         let view = self.views.get_mut(&seat.view).expect("a seat has its view");
         let taken = if bytes > 0 {

@@ -30,6 +30,9 @@ pub(crate) struct Doomed {
 impl QueueState {
     /// Takes deliveries from a seat, in the order in which it took them.
     fn reclaim(&mut self, id: SeatId, numbers: &[Position]) -> Vec<Position> {
+        if self.express.oldest().is_some_and(|oldest| numbers.iter().any(|number| *number >= oldest)) {
+            self.unfold();
+        }
         let Some(seat) = self.seats.get_mut(&id) else { return Vec::new() };
         let mut taken = Vec::with_capacity(numbers.len());
         taken.extend(numbers.iter().filter_map(|number| Some((seat.taken.remove(*number)?, *number))));
@@ -37,7 +40,20 @@ impl QueueState {
         taken.into_iter().map(|(_, number)| number).collect()
     }
 
-    pub fn settle(&mut self, id: SeatId, numbers: &[Position], outcome: &Outcome, effects: &mut Effects) {
+    pub fn settle(&mut self, id: SeatId, mut numbers: &[Position], outcome: &Outcome, effects: &mut Effects) {
+        if let Some(oldest) = self.express.oldest()
+            && *outcome == Outcome::Accepted
+            && self.seats.contains_key(&id)
+        {
+            let (older, others) =
+                numbers.split_at(numbers.iter().take_while(|number| **number < oldest).count());
+            self.settle_slots(id, older, outcome, effects);
+            numbers = self.accept_express(others, effects);
+        }
+        self.settle_slots(id, numbers, outcome, effects);
+    }
+
+    fn settle_slots(&mut self, id: SeatId, numbers: &[Position], outcome: &Outcome, effects: &mut Effects) {
         let numbers = self.reclaim(id, numbers);
         let is_excused = self.seats.get(&id).is_some_and(|seat| seat.excused);
         self.conclude(&numbers, outcome, !is_excused, effects);
@@ -177,17 +193,22 @@ impl QueueState {
     pub(super) fn uncount(&mut self, number: Position, effects: &mut Effects) -> Option<Placement> {
         let Removed { size, priority, storage } = self.pool.remove(number);
         self.pool.note_change(number, priority, storage);
-        self.messages -= 1;
-        self.dequeued += 1;
-        self.bytes -= size;
-        if self.messages == 0 {
-            self.pool.levels.iter_mut().for_each(|level| level.paged = None);
-        }
+        self.count_out(1, size, effects);
         if let Some(gone) = &mut self.gone_during_load {
             gone.insert(number);
         }
-        self.wake_senders(effects);
         self.placement(priority, storage)
+    }
+
+    #[inline]
+    pub(super) fn count_out(&mut self, messages: u64, bytes: u64, effects: &mut Effects) {
+        self.messages -= messages;
+        self.dequeued += messages;
+        self.bytes -= bytes;
+        if self.messages == 0 {
+            self.pool.levels.iter_mut().for_each(|level| level.paged = None);
+        }
+        self.wake_senders(effects);
     }
 
     pub fn has_doomed(&self) -> bool {

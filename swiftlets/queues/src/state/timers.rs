@@ -158,6 +158,7 @@ impl QueueState {
         self.follow_clock(now);
         self.timers.paused_groups.retain(|_, until| *until > now);
         if self.timers.rescan_at.take_if(|at| *at <= now).is_some() {
+            self.unfold();
             self.views.values_mut().for_each(View::rewind);
         }
         while let Some((_, number)) =

@@ -61,7 +61,7 @@ fn message(body: impl Into<Vec<u8>>) -> Message {
 
 fn enqueuing(queues: &[u64], body: impl Into<Vec<u8>>) -> Change {
     let placements = queues.iter().copied().map(durable).collect();
-    Change::Enqueue { message: message(body), staged: None, placements, at: Default::default() }
+    Change::Enqueue { burst: message(body).into(), staged: None, placements, at: Default::default() }
 }
 
 impl Running {

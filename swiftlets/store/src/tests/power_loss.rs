@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use apus_kernel::services::{Change, Commit, Placement, Position, QueueId, StagedBody, Store};
-use apus_message::{Message, Timestamp};
+use apus_message::{Burst, Message, Timestamp};
 use bytes::Bytes;
 use fastrand::Rng;
 
@@ -38,9 +38,10 @@ impl Model {
 
     fn apply(&mut self, position: Position, change: &Change) {
         match change {
-            Change::Enqueue { message, placements, .. } => {
+            Change::Enqueue { burst, placements, .. } => {
                 for placement in placements.iter().filter(|placement| placement.durable) {
-                    self.messages.insert((placement.queue.0, position), message.clone());
+                    let keys = (position.0..).map(|number| (placement.queue.0, Position(number)));
+                    self.messages.extend(keys.zip(burst.messages()));
                 }
             }
             Change::Remove { from, numbers } => {
@@ -93,7 +94,11 @@ fn random_change(random: &mut Rng, model: &Model, staged: &mut Staged) -> Change
             let (message, staged) = large.unwrap_or_else(|| (random_message(random, 700), None));
             let mut placements = vec![Placement { durable: random.u8(..10) != 0, ..durable(queue) }];
             placements.extend((random.u8(..5) == 0).then(|| durable((queue + 1) % QUEUES)));
-            Change::Enqueue { message, staged, placements: placements.into(), at: Default::default() }
+            let followers = if staged.is_none() && random.u8(..4) == 0 { random.usize(..5) } else { 0 };
+            let followers = (0..followers).map(|_| random_message(random, 300).sections);
+            let bodies = std::iter::once(message.sections).chain(followers).collect();
+            let burst = Burst { envelope: message.envelope, bodies };
+            Change::Enqueue { burst, staged, placements: placements.into(), at: Default::default() }
         }
     }
 }
@@ -139,8 +144,8 @@ fn work(mut running: Running, mut model: Model, random: &mut Rng) -> Vec<Model> 
                 commit.extend((0..random.u8(..20)).map(|place| enqueuing(&[queue], [place; 9])));
             }
             for change in &commit {
-                position.0 += 1;
-                model.apply(position, change);
+                model.apply(Position(position.0 + 1), change);
+                position.0 += change.positions();
             }
             assert_eq!(running.store.commit(commit), position);
             states.push((position, model.clone()));

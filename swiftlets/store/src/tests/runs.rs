@@ -36,8 +36,8 @@ fn burst(running: &Running, model: &mut Model, random: &mut Rng) {
         if random.u8(..20) > 0 {
             like.sections = std::iter::repeat_with(|| random.u8(..)).take(size).collect();
         }
-        let (message, placements) = (like.clone(), [durable(queue)].into());
-        let number = running.store.commit(vec![Change::Enqueue { message, staged: None, placements, at }]);
+        let (burst, placements) = (like.clone().into(), [durable(queue)].into());
+        let number = running.store.commit(vec![Change::Enqueue { burst, staged: None, placements, at }]);
         model.insert((queue, number), (like.clone(), at));
     }
 }

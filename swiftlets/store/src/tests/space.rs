@@ -79,7 +79,7 @@ fn commits_pass_a_large_body_while_it_is_written() {
 
     let placements = [durable(1)].into();
     running.store.commit(vec![Change::Enqueue {
-        message: large.clone(),
+        burst: large.clone().into(),
         staged: Some(staged),
         placements,
         at: Default::default(),

@@ -1,5 +1,6 @@
 //! Single behaviours here; `random` checks all of them together against a model.
 
+mod express;
 mod model;
 mod random;
 mod rig;
@@ -228,6 +229,7 @@ fn a_stuck_consumer_that_was_alone_keeps_only_a_small_share_from_one_that_joins(
     let stuck = rig.attach(None).unwrap();
     rig.step(|state, _| state.set_credit(stuck, u32::MAX));
     let sent = fill(&mut rig, 5000, Letter::default());
+    rig.state.unfold();
     assert_eq!(rig.state.seats[&stuck].share, sent);
 
     let joiner = rig.attach(None).unwrap();

@@ -1,6 +1,7 @@
 //! Random commands, from a seed, to a queue and to the model.
 
 mod operator;
+mod steady;
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::Arc;
@@ -288,7 +289,7 @@ impl Run {
         let dealt: u64 = state.seats.values().map(|seat| seat.share_cost).sum();
         // Each view reads ahead in each of three priorities.
         let bound = dealt + WINDOW * (4 + 9 * state.views.len() as u64);
-        assert!(self.rig.is_loading() || state.pool.memory <= bound, "{} bytes in memory", state.pool.memory);
+        assert!(self.rig.is_loading() || state.memory() <= bound, "{} bytes in memory", state.memory());
     }
 
     fn empty(&mut self) {
@@ -304,7 +305,7 @@ impl Run {
             if self.model.held.is_empty() {
                 self.rig.catch_up();
                 assert!(self.rig.store.synced.entries.is_empty());
-                assert_eq!((self.rig.slots(), self.rig.state.pool.memory, self.rig.state.bytes), (0, 0, 0));
+                assert_eq!((self.rig.slots(), self.rig.state.memory(), self.rig.state.bytes), (0, 0, 0));
                 return assert_eq!(self.rig.state.next_deadline(), None);
             }
             self.rig.pass(500);

@@ -1,6 +1,5 @@
 //! Drives a queue as `queue.rs` and `chores.rs` do, but a step at a time and in virtual time.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,11 +7,11 @@ use std::task::{Poll, Wake, Waker};
 
 use apus_kernel::DropReason;
 use apus_kernel::services::{Change, Delivery, Outcome, Position, QueueId, Taken};
-use apus_message::{Content, Envelope, Message, Selector, Timestamp, Value};
+use apus_message::{Body, Burst, Content, Envelope, Message, Selector, Timestamp, Value};
 
 use super::store::FakeStore;
 use crate::state::paging::{Load, Loaded};
-use crate::state::{Effects, Policy, Purpose, QueueState, SeatId, Terms, cost};
+use crate::state::{Effects, Policy, Purpose, QueueState, SeatId, Terms, cost_of_many};
 
 /// Room for three messages, or sixteen timers.
 pub const WINDOW: u64 = 1024;
@@ -29,8 +28,9 @@ pub struct Letter {
 }
 
 impl Letter {
-    fn message(self) -> Message {
+    fn message(self, number: Position) -> Message {
         let mut content = Content::default().with_property("colour", self.colour);
+        content.body = Body::Bytes(number.0.to_be_bytes().to_vec().into());
         content.properties.group_id = self.group.map(|group| format!("group {group}"));
         let delay = |due: Timestamp| ("x-opt-delivery-time".into(), Value::from(due.0 as i64));
         content.annotations.extend(self.deliver_at.map(delay));
@@ -103,14 +103,23 @@ impl Rig {
     }
 
     pub fn send(&mut self, letter: Letter) -> Position {
-        let message = letter.message();
+        self.send_burst(letter, 1)[0]
+    }
+
+    /// Each body ends with its number.
+    pub fn send_burst(&mut self, letter: Letter, count: u64) -> Vec<Position> {
+        let numbers: Vec<_> = (1..=count).map(|place| Position(self.store.position + place)).collect();
+        let message = letter.message(numbers[0]);
         let terms = Terms::of(&message, &message.handling());
-        let storage = self.state.storage_for(!letter.transient, terms, cost(message.size()), false);
+        let bodies = numbers.iter().map(|&number| letter.message(number).sections).collect();
+        let burst = Burst { envelope: message.envelope, bodies };
+        let storage =
+            self.state.storage_for(!letter.transient, terms, cost_of_many(count, burst.size()), false);
         let placements = self.state.placement(terms.priority, storage).into_iter().collect();
-        let enqueue = Change::Enqueue { message: message.clone(), staged: None, placements, at: self.now };
-        let number = self.store.commit(vec![enqueue], None);
-        self.step(|state, effects| state.enqueue(number, Cow::Borrowed(&message), terms, storage, effects));
-        number
+        let enqueue = Change::Enqueue { burst: burst.clone(), staged: None, placements, at: self.now };
+        self.store.commit(vec![enqueue], None);
+        self.step(|state, effects| state.enqueue(numbers[0], &burst, terms, storage, effects));
+        numbers
     }
 
     pub fn attach(&mut self, colour: Option<i32>) -> Option<SeatId> {
@@ -120,7 +129,11 @@ impl Rig {
 
     pub fn take(&mut self, seat: SeatId, waker: &Waker) -> (Poll<Taken>, Vec<Delivery>) {
         let (synced, mut deliveries) = (self.store.durable, Vec::new());
-        (self.step(|state, effects| state.take(seat, synced, waker, &mut deliveries, effects)), deliveries)
+        let taken = self.step(|state, effects| state.take(seat, synced, waker, &mut deliveries, effects));
+        for Delivery { number, message } in &deliveries {
+            assert!(message.sections.ends_with(&number.0.to_be_bytes()), "{number:?} has another's body");
+        }
+        (taken, deliveries)
     }
 
     /// Takes what there is, up to `credit`, with a disk that keeps up.

@@ -25,11 +25,14 @@ pub struct Disk {
 impl Disk {
     fn apply(&mut self, commit: &Written) {
         self.offer = commit.offer.unwrap_or(self.offer);
-        for (position, change) in (commit.first..).zip(&commit.changes) {
+        for change in &commit.changes {
             match change {
-                Change::Enqueue { message, placements, .. } => {
-                    let entry = |&placement| Entry { placement, message: message.clone(), failures: 0 };
-                    self.entries.extend(placements.first().map(|first| (Position(position), entry(first))));
+                // An enqueue has a commit to itself.
+                Change::Enqueue { burst, placements, .. } => {
+                    for (number, message) in (commit.first..).map(Position).zip(burst.messages()) {
+                        let entry = |&placement| (number, Entry { placement, message, failures: 0 });
+                        self.entries.extend(placements.first().map(entry));
+                    }
                 }
                 Change::Remove { from, numbers } => {
                     for number in numbers {
@@ -60,7 +63,7 @@ pub struct FakeStore {
     /// As it will be once all is synced.
     pub latest: Disk,
     log: VecDeque<Written>,
-    position: u64,
+    pub position: u64,
     pub written: Position,
     pub durable: Position,
 }
@@ -68,7 +71,7 @@ pub struct FakeStore {
 impl FakeStore {
     pub fn commit(&mut self, changes: Commit, offer: Option<Position>) -> Position {
         let first = self.position + 1;
-        self.position += changes.len() as u64 + u64::from(offer.is_some());
+        self.position += changes.iter().map(Change::positions).sum::<u64>() + u64::from(offer.is_some());
         let is_unwritten =
             |change: &Change| matches!(change, Change::Enqueue { placements, .. } if placements.is_empty());
         if offer.is_some() || !changes.iter().all(is_unwritten) {

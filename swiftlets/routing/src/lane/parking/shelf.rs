@@ -68,7 +68,7 @@ impl Shelf {
     ) -> (Position, Position) {
         commit.extend([(BATCHES, batch.encode_to_vec()), (LABELS, label.encode_to_vec())].map(
             |(priority, bytes)| Change::Enqueue {
-                message: Message { envelope: Envelope::persistent(), sections: bytes.into() },
+                burst: Message { envelope: Envelope::persistent(), sections: bytes.into() }.into(),
                 staged: None,
                 placements: [self.placement(priority)].into(),
                 at: Default::default(),

@@ -43,7 +43,7 @@ pub fn check(input: &[u8]) -> bool {
     let store = writer.journal().clone();
     let message = Message { envelope: Envelope::persistent(), sections: "new".into() };
     let enqueue = Change::Enqueue {
-        message: message.clone(),
+        burst: message.clone().into(),
         staged: None,
         placements: [placement(41)].into(),
         at: Timestamp(1),

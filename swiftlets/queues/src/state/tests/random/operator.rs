@@ -8,7 +8,7 @@ use crate::state::paging::Load;
 use crate::state::{Claim, Found, Purpose};
 
 impl Run {
-    fn set_paused(&mut self, paused: bool) {
+    pub(super) fn set_paused(&mut self, paused: bool) {
         if !paused {
             self.clients.iter_mut().for_each(|client| client.taker.credit_since = self.rig.now);
         }
@@ -41,7 +41,7 @@ impl Run {
         claims
     }
 
-    fn operate(&mut self) {
+    pub(super) fn operate(&mut self) {
         let claims = self.search();
         let numbers: Vec<_> = claims.iter().map(|claim| claim.number).collect();
         match self.random.u8(..3) {
