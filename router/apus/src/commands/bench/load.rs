@@ -99,7 +99,7 @@ async fn patiently<T>(step: impl Future<Output = Outcome<T>>) -> Outcome<T> {
 impl Run<'_> {
     async fn produce_all(&self, producers: &mut [impl Producer]) -> Outcome {
         let pace = self.arguments.rate.map(|per_second| Pace { start: self.start, per_second });
-        let schedule = pace.map(|pace| (pace, pace.ticks()));
+        let schedule = pace.zip(pace.map(Pace::ticks).transpose()?);
         let each =
             (0..).zip(producers).map(|(number, producer)| self.produce(number, producer, schedule.clone()));
         try_join_all(each).await?;

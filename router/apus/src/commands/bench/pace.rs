@@ -1,10 +1,18 @@
 //! The schedule of a run at a fixed rate. It does not wait for the broker, so a stall counts against every
 //! message that falls due meanwhile.
 
+use std::io;
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime,
+};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
 use tokio::sync::watch;
+
+use crate::commands::Outcome;
 
 const NANOS_PER_SECOND: u128 = 1_000_000_000;
 
@@ -22,21 +30,30 @@ impl Pace {
         )
     }
 
-    /// Says how many messages are due. It is a thread because tokio's timers are a millisecond coarse.
-    pub fn ticks(self) -> watch::Receiver<u64> {
+    /// Says how many messages are due. Any delay in that counts against the broker, so it has a timer of the kernel's:
+    /// tokio's are a millisecond coarse, and a sleeping thread is some 70 µs late.
+    pub fn ticks(self) -> io::Result<watch::Receiver<u64>> {
+        let timer =
+            timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK)?;
+        // It reads like a pipe, and `AsyncFd` needs unsafe code.
+        let timer = pipe::Receiver::from_owned_fd_unchecked(timer)?;
         let (ticker, ticks) = watch::channel(0);
-        std::thread::spawn(move || {
-            let mut due = 0;
-            loop {
-                std::thread::sleep(self.due(due).saturating_sub(self.start.elapsed()));
-                let passed =
-                    self.start.elapsed().as_nanos() * u128::from(self.per_second.get()) / NANOS_PER_SECOND;
-                due = passed as u64 + 1;
-                if ticker.send(due).is_err() {
-                    return;
-                }
-            }
-        });
-        ticks
+        // Should it fail, the producers hear of it when the channel closes.
+        tokio::spawn(self.tick(timer, ticker));
+        Ok(ticks)
+    }
+
+    async fn tick(self, mut timer: pipe::Receiver, ticker: watch::Sender<u64>) -> Outcome {
+        loop {
+            let passed =
+                self.start.elapsed().as_nanos() * u128::from(self.per_second.get()) / NANOS_PER_SECOND;
+            let due = passed as u64 + 1;
+            ticker.send(due)?;
+            // Zero would switch it off.
+            let pause = self.due(due).saturating_sub(self.start.elapsed()).max(Duration::from_nanos(1));
+            let once = Itimerspec { it_interval: Timespec::default(), it_value: pause.try_into()? };
+            timerfd_settime(&timer, TimerfdTimerFlags::empty(), &once)?;
+            timer.read_u64().await?;
+        }
     }
 }
