@@ -2,7 +2,7 @@
 //! numbers do. That order costs constant time, and any other about what a `BTreeMap` would.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, RangeBounds, RangeInclusive};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Room for this many entries is kept however few there are.
@@ -85,13 +85,35 @@ impl<K: Copy + Ord, V> AscendingMap<K, V> {
                 Some(value)
             }
         };
+        self.tidy();
+        value
+    }
+
+    /// Hands the entries over in ascending order.
+    pub fn remove_range(&mut self, keys: RangeInclusive<K>, mut take: impl FnMut(K, V)) {
+        if !self.strays.is_empty() || self.run.front().is_some_and(|first| first.0 < *keys.start()) {
+            let listed: Vec<K> = self.range(keys).map(|(key, _)| key).collect();
+            return listed
+                .into_iter()
+                .for_each(|key| take(key, self.remove(key).expect("it was just listed")));
+        }
+        while let Some((key, value)) = self.run.pop_front_if(|first| first.0 <= *keys.end()) {
+            match value {
+                Some(value) => take(key, value),
+                None => self.holes -= 1,
+            }
+        }
+        self.tidy();
+    }
+
+    #[inline]
+    fn tidy(&mut self) {
         if self.holes > 0 {
             self.close_holes();
         }
         if self.run.capacity() > KEPT_CAPACITY * (self.run.len() + 1) {
             self.run.shrink_to(KEPT_CAPACITY.max(2 * self.run.len()));
         }
-        value
     }
 
     fn close_holes(&mut self) {
@@ -179,6 +201,11 @@ mod tests {
                     1 | 2 => assert_eq!(map.remove(key), model.remove(&key)),
                     3 => assert_eq!(map.pop_first(), model.pop_first().map(|(_, value)| value)),
                     4 => assert_eq!(map.pop_last(), model.pop_last()),
+                    5 if step % 8 == 1 => {
+                        let (keys, mut removed) = (key / 2 * (step % 3)..=key + 2, Vec::new());
+                        map.remove_range(keys.clone(), |key, value| removed.push((key, value)));
+                        assert_eq!(removed, Vec::from_iter(model.extract_if(keys, |_, _| true)));
+                    }
                     5 if step % 64 == 0 => {
                         map.retain(|value| value % 3 == 0);
                         model.retain(|_, value| *value % 3 == 0);

@@ -16,7 +16,8 @@ const MOST_BYTES: Size = Size::mebibytes(32);
 const PARTS_OF_LIMIT: u64 = 32;
 /// Less is copied as quickly.
 const LEAST_SLAB_BYTES: usize = 16 << 10;
-/// A buffer with less than this part of it in use would waste the quota.
+/// A buffer with less than this part of it in use would waste the quota. One loopback packet, at
+/// just under a quarter of the largest input buffer, is to be enough.
 const LEAST_FILLED_PART: usize = 5;
 
 #[derive(Clone)]

@@ -35,6 +35,7 @@ impl Ledger {
         outcome: &Outcome,
     ) {
         self.note(position);
+        // `collect` would go by the lower bound, and grow a filtered list step by step.
         let mut all = Vec::with_capacity(receipts.size_hint().1.unwrap_or(0));
         receipts.for_each(|receipt| all.push(receipt));
         if position == Position::default() {

@@ -25,7 +25,7 @@ pub struct Output {
     buffer: Vec<u8>,
     /// How much of the buffer has been written.
     start: usize,
-    /// How much the buffer that was last given up had held.
+    /// How much the buffers that were last given up had held. It decays, so that one small burst costs no regrowth.
     last_burst: usize,
     /// All bytes written since the connection began.
     pub written: u64,
@@ -69,7 +69,7 @@ impl Output {
         self.start += bytes;
         self.written += bytes as u64;
         if self.len() == 0 && self.buffer.capacity() > KEPT_BYTES {
-            self.last_burst = std::mem::take(&mut self.start);
+            self.last_burst = std::mem::take(&mut self.start).max(self.last_burst - self.last_burst / 4);
             let mut spare = std::mem::take(&mut self.buffer);
             spare.clear();
             spare.shrink_to(MAX_SPARE_BYTES);

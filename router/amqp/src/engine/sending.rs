@@ -252,15 +252,14 @@ impl Connection {
         let mut ended =
             Vec::with_capacity(session.unsettled.len().min(last.wrapping_sub(first) as usize + 1));
         for range in ranges.into_iter().flatten() {
-            session.unsettled.range(range).for_each(|(id, sent)| ended.push((sent.link, id)));
+            session.unsettled.remove_range(range, |id, sent| ended.push((sent.link, id, sent.token)));
         }
         for of_link in ended.chunk_by(|one, next| one.0 == next.0) {
             let link = of_link[0].0;
             self.links.get_mut(&link).into_iter().for_each(|link| link.unsettled -= of_link.len());
-            ending(&mut self.events, link, state).extend(of_link.iter().map(|&(_, delivery_id)| {
-                let sent = session.unsettled.remove(delivery_id).expect("it was just listed");
+            ending(&mut self.events, link, state).extend(of_link.iter().map(|&(_, delivery_id, token)| {
                 let receipt = Receipt { link, delivery_id, role: Role::Sender, settles: true };
-                (sent.token, (!settled).then_some(receipt))
+                (token, (!settled).then_some(receipt))
             }));
         }
         if ended.is_empty() && state.transaction.is_some() {
