@@ -77,15 +77,21 @@ impl<'a> BlobReader<'a> {
     }
 
     pub fn page(&mut self, saved: &SavedPage) -> Result<Vec<Entry>> {
-        Ok(unfolded(self.runs(saved)?.iter()))
+        let entries = self.as_stored(saved)?;
+        if entries.iter().all(|entry| entry.followers.is_empty()) {
+            return Ok(entries);
+        }
+        Ok(unfolded(Vec::from_iter(entries.into_iter().map(Run::stored_as)).iter()))
     }
 
     pub fn runs(&mut self, saved: &SavedPage) -> Result<Vec<Run>> {
+        Ok(self.as_stored(saved)?.into_iter().map(Run::stored_as).collect())
+    }
+
+    fn as_stored(&mut self, saved: &SavedPage) -> Result<Vec<Entry>> {
         let page = PageEntries::decode(self.blob(&saved.entries, [].iter())?.as_slice());
         let entries = page.ok().map(|page| page.entries).filter(|entries| saved.describes(entries));
-        let entries =
-            entries.ok_or_else(|| self.damaged(&saved.entries[0], "an index page cannot be decoded"))?;
-        Ok(entries.into_iter().map(Run::stored_as).collect())
+        entries.ok_or_else(|| self.damaged(&saved.entries[0], "an index page cannot be decoded"))
     }
 
     fn damaged(&self, extent: &Extent, what: &'static str) -> JournalError {

@@ -1,6 +1,6 @@
 //! The group that a round is about to write: its record, and what it will do to the index.
 //!
-//! An enqueue is encoded here, in one pass. prost measures a value again for each level that it is nested in, and
+//! Enqueues and removals are encoded here, in one pass. prost measures a value again for each level that it is nested in, and
 //! a message's entry lies four deep.
 
 use std::collections::VecDeque;
@@ -13,7 +13,7 @@ use prost::encoding::{WireType, uint64};
 use crate::disk::Disk;
 use crate::error::Result;
 use crate::index::Index;
-use crate::records::OperationKind;
+use crate::records::{OperationKind, Remove};
 use crate::resident::{Extents, Resident};
 use crate::runs::{Follower, Run};
 
@@ -83,6 +83,7 @@ impl Draft {
                     Step::Shared(entry, at) => {
                         encode_enqueue(entry, &self.shelves[at.clone()], &[].into(), out)
                     }
+                    Step::Other(OperationKind::Remove(remove)) => encode_remove(remove, out),
                     Step::Other(kind) => kind.encode(out),
                 });
             }
@@ -114,6 +115,15 @@ fn encode_enqueue(entry: &Resident, shelves: &[u64], followers: &VecDeque<Follow
             }
         });
         nest(2, out, |out| shelves.iter().for_each(|&shelf| varint(shelf, out)));
+    });
+}
+
+fn encode_remove(Remove { shelf, numbers }: &Remove, out: &mut Vec<u8>) {
+    nest(2, out, |out| {
+        unless_zero(1, *shelf, out);
+        if !numbers.is_empty() {
+            nest(2, out, |out| numbers.iter().for_each(|&number| varint(number, out)));
+        }
     });
 }
 
@@ -182,7 +192,7 @@ fn nest(tag: u8, out: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>)) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::records::{Enqueue, Entry, Extent, Group, Operation, Record, Remove};
+    use crate::records::{Enqueue, Entry, Extent, Group, Operation, Record};
 
     #[test]
     fn it_writes_what_prost_does_for_every_field_and_length() {
@@ -210,7 +220,7 @@ mod tests {
             };
             assert_eq!(Entry::from(&Resident::from(entry.clone())), entry);
             let shelves: Vec<_> = (0..count).map(|_| number()).collect();
-            let remove = OperationKind::Remove(Remove { shelf: 41, numbers: vec![3; count] });
+            let remove = OperationKind::Remove(Remove { shelf: number(), numbers: shelves[1..].into() });
             let mut draft = Draft::new(10, 2);
             draft.enqueue(entry.clone().into(), shelves.iter().copied());
             draft.add(remove.clone());

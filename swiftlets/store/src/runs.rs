@@ -92,13 +92,13 @@ impl Run {
         self.end += body.length;
     }
 
-    /// False if the first is the only one.
-    #[inline]
-    fn drop_first(&mut self) -> bool {
-        let Some(next) = self.followers.pop_front() else { return false };
-        self.first.number += 1;
-        self.first.body[0] = next.after(self.first.body[0]);
-        true
+    /// At least one has to stay. Returns the size of those that go.
+    fn drop_first(&mut self, messages: usize) -> u64 {
+        let Some(body) = self.first.body.first_mut() else { return 0 };
+        let start = body.offset;
+        *body = self.followers.drain(..messages).fold(*body, |before, next| next.after(before));
+        self.first.number += messages as u64;
+        (body.offset - start).into()
     }
 
     /// Keeps so many, which is at least one, and returns the others if there are any.
@@ -107,7 +107,7 @@ impl Run {
             return None;
         }
         let mut rest = self.clone();
-        (0..messages).for_each(|_| _ = rest.drop_first());
+        rest.drop_first(messages);
         self.followers.truncate(messages - 1);
         self.end = rest.first.body[0].offset;
         Some(rest)
@@ -181,13 +181,16 @@ impl Runs {
     /// Removes the first message for as long as it is the first of `numbers`. Returns how many, and their size.
     pub fn remove_in_order(&mut self, numbers: &[u64]) -> (usize, u64) {
         let (before, mut bytes) = (self.messages, 0);
-        for &number in numbers {
-            let Some(run) = self.runs.front_mut().filter(|run| run.first.number == number) else { break };
-            bytes += run.first.size();
-            self.messages -= 1;
-            if !run.drop_first() {
-                self.runs.pop_front();
+        while let Some(run) = self.runs.front_mut() {
+            let pairs = numbers[before - self.messages..].iter().zip(run.first.number..=run.last());
+            let count = pairs.take_while(|(number, next)| *number == next).count();
+            self.messages -= count;
+            if count < run.messages() {
+                bytes += run.drop_first(count);
+                break;
             }
+            bytes += run.stretches().map(|stretch| u64::from(stretch.length)).sum::<u64>();
+            self.runs.pop_front();
         }
         (before - self.messages, bytes)
     }
