@@ -168,6 +168,8 @@ int main(int count, char **arguments) {
 
     int *latencies_us = calloc(rate * seconds + 1, sizeof(int));
     long start = now_ns(), sent = load(latencies_us), elapsed = now_ns() - start;
+    /* One that still ran would complain when its neighbour goes. */
+    for (int place = 6; place < count; place++) must(kill(relays[place], SIGSTOP) | waitpid(relays[place], NULL, WUNTRACED));
     for (int place = 6; place < count; place++) must(kill(relays[place], SIGKILL) | waitpid(relays[place], NULL, 0));
     struct rusage used;
     must(getrusage(RUSAGE_CHILDREN, &used));

@@ -49,6 +49,8 @@ impl Pace {
                 self.start.elapsed().as_nanos() * u128::from(self.per_second.get()) / NANOS_PER_SECOND;
             let due = passed as u64 + 1;
             ticker.send(due)?;
+            // At a high rate the next is due at once, and the producers would not get their turn.
+            tokio::task::yield_now().await;
             // Zero would switch it off.
             let pause = self.due(due).saturating_sub(self.start.elapsed()).max(Duration::from_nanos(1));
             let once = Itimerspec { it_interval: Timespec::default(), it_value: pause.try_into()? };
