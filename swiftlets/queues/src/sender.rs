@@ -32,6 +32,8 @@ pub(crate) struct QueueSender {
     /// The front message, if it is large and on its way to the journal.
     staged: Option<Arc<dyn StagedBody>>,
     share: Share,
+    /// A burst has failed. Messages go singly until all fit, since a queue that is nearly full tends to stay so.
+    is_uneven: bool,
     blocked_by: Option<Refusal>,
     /// The route on which it last waited for room.
     waited_on: Option<Arc<Route>>,
@@ -114,6 +116,7 @@ impl QueueSender {
             persistent: true,
             staged: None,
             share: Share::default(),
+            is_uneven: false,
             blocked_by: None,
             waited_on: None,
         }
@@ -149,7 +152,6 @@ impl QueueSender {
         companion: &mut dyn FnMut(usize, &mut Commit),
     ) -> Poll<Result<Accepted, Refusal>> {
         self.persistent = batch[0].envelope.persistent;
-        let mut most_in_burst = MAX_RUN_MESSAGES;
         loop {
             let route = self.routes.get(&self.manager, self.persistent)?;
             let share = ready!(self.manager.store.poll_share(cx, &mut self.share));
@@ -168,6 +170,7 @@ impl QueueSender {
             let mut plan = Plan::new(self.routes.origin, self.routes.errand);
             plan.disk_full = disk_full;
             let mut staged = self.staged.clone();
+            let most_in_burst = if self.is_uneven { 1 } else { length };
             for mut rest in batch.make_contiguous()[..length].chunks_mut(most_in_burst) {
                 while !rest.is_empty() {
                     rest = plan.add(&route, rest, staged.take());
@@ -177,12 +180,13 @@ impl QueueSender {
             match plan.commit(&self.manager, Extent::Prefix(waker), &mut [], companion) {
                 Ok(Committed { accepted, stored_bytes }) => {
                     batch.drain(..accepted.count);
+                    self.is_uneven &= accepted.count < length;
                     self.share.bytes += stored_bytes;
                     return Poll::Ready(Ok(accepted));
                 }
                 Err(Obstacle::DiskFull) => return Poll::Ready(Err(StoreError::Full.into())),
                 Err(Obstacle::Stale) => self.routes.forget(),
-                Err(Obstacle::Uneven) => most_in_burst = 1,
+                Err(Obstacle::Uneven) => self.is_uneven = true,
                 Err(Obstacle::Full(refusal)) if waker.is_none() => return Poll::Ready(Err(refusal)),
                 Err(Obstacle::Full(refusal)) => {
                     (self.blocked_by, self.waited_on) = (Some(refusal), Some(route));

@@ -18,7 +18,7 @@ use crate::resident::{Extents, Resident};
 use crate::runs::{Follower, Run};
 
 /// What a record typically takes for each.
-const CHANGE_BYTES: usize = 16;
+const POSITION_BYTES: usize = 16;
 const STEP_BYTES: usize = 64;
 
 enum Step {
@@ -31,14 +31,14 @@ enum Step {
 
 pub(crate) struct Draft {
     position: u64,
-    changes: usize,
+    positions: usize,
     steps: Vec<Step>,
     shelves: Vec<u64>,
 }
 
 impl Draft {
-    pub fn new(position: u64, changes: usize) -> Self {
-        Self { position, changes, steps: Vec::new(), shelves: Vec::new() }
+    pub fn new(position: u64, positions: usize) -> Self {
+        Self { position, positions, steps: Vec::new(), shelves: Vec::new() }
     }
 
     /// The run that the last message began or joined, if it is this shelf's.
@@ -74,7 +74,7 @@ impl Draft {
 
     /// The bytes of `Record::Group`.
     pub fn to_record(&self) -> Vec<u8> {
-        let mut record = Vec::with_capacity(self.changes * CHANGE_BYTES + self.steps.len() * STEP_BYTES);
+        let mut record = Vec::with_capacity(self.positions * POSITION_BYTES + self.steps.len() * STEP_BYTES);
         nest(1, &mut record, |out| {
             uint64::encode(1, &self.position, out);
             for step in &self.steps {

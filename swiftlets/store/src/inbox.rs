@@ -31,16 +31,17 @@ pub(crate) struct Work {
     pub last: Position,
     pub bodies: Vec<Weak<Staged>>,
     pub backups: Vec<backup::Request>,
-    body_bytes: usize,
+    /// The bodies in `changes`, and a little for each other change.
+    bytes: usize,
     /// There is more in `changes` than removals, or somebody waits for one of those.
     is_awaited: bool,
 }
 
 impl Work {
     fn add(&mut self, first: Position, change: Change) {
-        self.body_bytes += match &change {
+        self.bytes += match &change {
             Change::Enqueue { burst, staged: None, .. } => burst.size() as usize,
-            // A sender whose messages are not written may still add a record with each.
+            // Or the records that go with unwritten messages could pile up behind a stalled writer.
             _ => size_of::<Change>(),
         };
         self.is_awaited |= !matches!(change, Change::Remove { .. });
@@ -149,7 +150,7 @@ impl Inbox {
         if let Some(refusal) = &state.refusal {
             return Poll::Ready(Err(refusal.clone()));
         }
-        if state.work.body_bytes < self.geometry.backlog_bytes() {
+        if state.work.bytes < self.geometry.backlog_bytes() {
             return Poll::Ready(Ok(()));
         }
         state.sharing.wake_next_round(cx.waker());
@@ -158,7 +159,7 @@ impl Inbox {
 
     pub fn poll_share(&self, cx: &mut Context<'_>, share: &mut Share) -> Poll<u64> {
         let (state, backlog) = (&mut *self.state.lock(), self.geometry.backlog_bytes());
-        let budget = match state.work.body_bytes {
+        let budget = match state.work.bytes {
             _ if state.refusal.is_some() => return Poll::Ready(u64::MAX),
             waiting if waiting >= backlog => 0,
             // The other half is for senders that want little.
@@ -179,7 +180,7 @@ impl Inbox {
 
     /// Whether what has gathered is worth a sync of its own while another is under way.
     fn has_surplus(&self, state: &State) -> bool {
-        state.work.body_bytes >= self.geometry.surplus_bytes() && state.sync_time >= self.geometry.slow_sync
+        state.work.bytes >= self.geometry.surplus_bytes() && state.sync_time >= self.geometry.slow_sync
     }
 
     fn calls_for(&self, hand: Hand, state: &State) -> bool {

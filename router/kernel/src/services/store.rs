@@ -38,6 +38,7 @@ pub enum Change {
     /// Stores each body once, however many queues hold it.
     Enqueue {
         burst: Burst,
+        /// Only a burst of one message has it.
         staged: Option<Arc<dyn StagedBody>>,
         placements: Placements,
         /// What `Store::oldest` will say of it. Zero if nobody will ask.
@@ -67,7 +68,7 @@ pub enum Change {
 }
 
 impl Change {
-    /// How many it takes: one for each message, and else one.
+    /// The journal positions that it takes: one per message for an `Enqueue`, otherwise one.
     pub fn positions(&self) -> u64 {
         match self {
             Self::Enqueue { burst, .. } => burst.count(),

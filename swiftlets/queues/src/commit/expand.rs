@@ -30,9 +30,8 @@ impl<'a> Plan<'a> {
         };
         let signed = route.signed(first);
         let handling = signed.as_ref().unwrap_or(first).handling();
-        let (terms, id, first_id) =
-            (Terms::of(first, &handling), fingerprint(handling), self.fingerprints.len());
-        self.fingerprints.extend(id);
+        let (terms, id, first_id) = (Terms::of(first, &handling), fingerprint(handling), self.ids.len());
+        self.ids.extend(id);
         let follows = |next: &&Message| {
             if next.envelope != first.envelope || route.signed(next).is_some() {
                 return false;
@@ -42,7 +41,7 @@ impl<'a> Plan<'a> {
             let is_alike = (own.group, own.deliver_at, own_id.is_some())
                 == (handling.group, handling.deliver_at, id.is_some());
             if is_alike && let Some(own_id) = own_id {
-                self.fingerprints.push(own_id);
+                self.ids.push(own_id);
             }
             is_alike
         };
@@ -64,7 +63,7 @@ impl<'a> Plan<'a> {
         outgoing.size += followers.iter().map(Message::size).sum::<u64>();
         outgoing.followers = followers;
         outgoing.history = id.and(destination).map(|destination| History { destination, stored: false });
-        outgoing.ids = first_id..self.fingerprints.len();
+        outgoing.ids = first_id..self.ids.len();
         outgoing.is_fresh = is_foreign && is_original;
         rest
     }

@@ -37,7 +37,7 @@ struct Outgoing<'a> {
     /// The place in the plan of what was sent: its own, unless it is a copy.
     original: usize,
     history: Option<History>,
-    /// Its part of `Plan::fingerprints`, which counts only with a history.
+    /// Its part of `Plan::ids`. They are remembered unless it loses its history.
     ids: Range<usize>,
     /// Another broker delivers it for the first time, so it is no repeat whatever its id.
     is_fresh: bool,
@@ -91,7 +91,8 @@ pub(crate) struct Plan<'a> {
     outgoing: Vec<Outgoing<'a>>,
     /// Indexes into `queues`, each with the storage chosen there.
     places: Vec<(usize, Storage)>,
-    fingerprints: Vec<u128>,
+    /// The fingerprints of message ids.
+    ids: Vec<u128>,
 }
 
 /// A locked queue, and what this commit does to it.
@@ -105,8 +106,8 @@ struct Party<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(origin: Origin, errand: Errand) -> Self {
-        let (queues, by_id, outgoing, places, fingerprints) = Default::default();
-        Self { origin, errand, disk_full: false, queues, by_id, outgoing, places, fingerprints }
+        let (queues, by_id, outgoing, places, ids) = Default::default();
+        Self { origin, errand, disk_full: false, queues, by_id, outgoing, places, ids }
     }
 
     #[inline]
@@ -264,8 +265,7 @@ impl<'a> Plan<'a> {
     }
 
     fn ids_of(&self, outgoing: &[Outgoing<'_>]) -> impl Iterator<Item = (History, u128)> {
-        let with_ids =
-            outgoing.iter().filter_map(|it| Some((it.history?, &self.fingerprints[it.ids.clone()])));
+        let with_ids = outgoing.iter().filter_map(|it| Some((it.history?, &self.ids[it.ids.clone()])));
         with_ids.flat_map(|(history, ids)| ids.iter().map(move |&id| (history, id)))
     }
 

@@ -18,7 +18,7 @@ enum Misfit {
     /// The queue's index in the plan, and its refusal.
     Queue(usize, Refusal),
     Disk,
-    /// It is one of a burst.
+    /// A burst of several holds one.
     Resend,
 }
 
@@ -55,22 +55,24 @@ impl Plan<'_> {
             self.outgoing.truncate(kept);
             return Ok(());
         }
-        if self.outgoing[place].count() > 1 {
-            return Err(Obstacle::Uneven);
-        }
-        let Misfit::Queue(index, refusal) = misfit else { return Err(Obstacle::DiskFull) };
-        if let Extent::Prefix(Some(waker)) = extent {
-            queues[index].wait_for_room(&mut parties[index].locked, waker);
-        }
-        Err(Obstacle::Full(refusal))
+        Err(match (misfit, self.outgoing[place].count()) {
+            (Misfit::Resend, _) | (_, 2..) => Obstacle::Uneven,
+            (Misfit::Disk, _) => Obstacle::DiskFull,
+            (Misfit::Queue(index, refusal), _) => {
+                if let Extent::Prefix(Some(waker)) = extent {
+                    queues[index].wait_for_room(&mut parties[index].locked, waker);
+                }
+                Obstacle::Full(refusal)
+            }
+        })
     }
 
-    /// Claims the ids of a burst, unless one is known.
+    /// Claims the ids of a burst, unless it holds a resend.
     fn is_resend(&mut self, place: usize, duplicates: Option<&mut Duplicates>) -> bool {
         let is_copy_of_one = self.outgoing[self.outgoing[place].original].is_duplicate;
         let outgoing = &mut self.outgoing[place];
         outgoing.is_duplicate = is_copy_of_one;
-        let ids = &self.fingerprints[outgoing.ids.clone()];
+        let ids = &self.ids[outgoing.ids.clone()];
         if let Some(duplicates) = duplicates
             && let Some(known) = ids.iter().position(|&id| !duplicates.claim(id))
         {

@@ -1,5 +1,6 @@
 //! The short way to a sole consumer that keeps up. Bursts stay whole, and their messages get no slots, as long as they
-//! are taken and accepted in order. Anything else begins with `unfold`, which leaves what the long way would have.
+//! are taken and accepted in order. Whatever would touch one of them otherwise, or end a condition below, begins with
+//! `unfold`. That gives them slots, as the long way would have.
 //!
 //! While anything is here, the queue has one seat, whose view has no selector and nothing ready, and no read is under
 //! way. These messages are durable, of one priority, and younger than all others.
@@ -47,6 +48,8 @@ pub(super) struct Express {
     dealt_bursts: usize,
     /// The messages that are dealt and not taken.
     dealt: usize,
+    /// Of the bursts that are dealt at least in part.
+    dealt_memory: u64,
     unsettled: VecDeque<Unsettled>,
     pub in_flight: u64,
     pub memory: u64,
@@ -116,6 +119,7 @@ impl Express {
             self.unsettled.push_back(Unsettled { first, sizes: sizes.into() });
             if waiting.taken == bodies.len() {
                 self.memory -= waiting.memory;
+                self.dealt_memory -= waiting.memory;
                 self.dealt_bursts -= 1;
                 self.waiting.pop_front();
             }
@@ -193,11 +197,15 @@ impl QueueState {
         if self.express.dealt_bursts == self.express.waiting.len() || self.is_jammed() {
             return;
         }
+        let share_bytes = self.share_bytes();
         let (express, seat) = (&mut self.express, self.seats.values_mut().next().expect("it has one"));
         let (credit, mut highest) = (seat.spare_credit(), None);
         while express.dealt < credit
             && let Some(waiting) = express.waiting.get_mut(express.dealt_bursts)
+            // Each renewal of the offer makes earlier deals wait for it, so dealing has to end as it does the long way.
+            && (waiting.dealt > 0 || seat.share_cost + express.dealt_memory < share_bytes)
         {
+            express.dealt_memory += if waiting.dealt == 0 { waiting.memory } else { 0 };
             seat.wake(waiting.number(waiting.dealt), effects);
             let count = (credit - express.dealt).min(waiting.burst.bodies.len() - waiting.dealt);
             waiting.dealt += count;

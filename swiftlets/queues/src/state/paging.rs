@@ -169,6 +169,9 @@ impl QueueState {
             return;
         }
         self.shed_timers();
+        if self.express.memory > self.memory_limit() {
+            self.unfold();
+        }
         let slack = if self.views.is_empty() { 0 } else { self.read_ahead };
         if self.grown_since_shedding <= slack {
             return;

@@ -7,6 +7,8 @@ use apus_message::Timestamp;
 
 use super::numbers;
 use super::rig::{Letter, Rig, WINDOW};
+use crate::state::offer::LEAD;
+use crate::state::seat::SHARE_BYTES;
 use crate::state::{Policy, SeatId};
 
 fn with_consumer(policy: Policy, credit: u32) -> (Rig, SeatId) {
@@ -96,4 +98,28 @@ fn a_burst_that_waits_for_credit_does_not_count_as_passed_over() {
     let (mut rig, _) = with_consumer(Policy::default(), 2);
     send_express(&mut rig, 5);
     assert_eq!(rig.state.holdups().passed_over, 0);
+}
+
+#[test]
+fn a_producer_that_never_pauses_does_not_keep_synced_messages_from_a_consumer_with_much_credit() {
+    const BURST: u64 = 4 * LEAD as u64;
+    let mut rig = Rig::with_window(Policy { durable: true, ..Policy::default() }, 16 * SHARE_BYTES);
+    let seat = rig.attach(None).unwrap();
+    rig.step(|state, _| state.set_credit(seat, u32::MAX));
+    let first = send_express(&mut rig, BURST)[0];
+    (0..3).for_each(|_| _ = rig.send_burst(Letter::default(), BURST));
+    rig.sync(usize::MAX);
+    (0..4).for_each(|_| _ = rig.send_burst(Letter::default(), BURST));
+    assert_eq!(rig.state.express.oldest(), Some(first));
+    assert_eq!(numbers(&rig.take(seat, Waker::noop()).1).first(), Some(&first));
+}
+
+#[test]
+fn bursts_are_left_to_the_disk_once_memory_is_short() {
+    let mut rig = Rig::with_window(Policy { durable: true, ..Policy::default() }, 16 * SHARE_BYTES);
+    let seat = rig.attach(None).unwrap();
+    let sent = send_express(&mut rig, 5000);
+    rig.step(|state, _| state.set_frugal(true));
+    assert!(rig.state.memory() < SHARE_BYTES, "{}", rig.state.memory());
+    assert_eq!(numbers(&rig.drain(seat, u32::MAX)), sent);
 }
