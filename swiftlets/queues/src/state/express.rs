@@ -202,7 +202,7 @@ impl QueueState {
         let (credit, mut highest) = (seat.spare_credit(), None);
         while express.dealt < credit
             && let Some(waiting) = express.waiting.get_mut(express.dealt_bursts)
-            // Each renewal of the offer makes earlier deals wait for it, so dealing has to end as it does the long way.
+            // What is dealt is offered, and so marked after a crash.
             && (waiting.dealt > 0 || seat.share_cost + express.dealt_memory < share_bytes)
         {
             express.dealt_memory += if waiting.dealt == 0 { waiting.memory } else { 0 };

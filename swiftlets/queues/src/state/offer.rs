@@ -4,6 +4,8 @@
 //! Recovery marks everything up to that number as redelivered. So a repeat is always marked, at the
 //! price of marking some that were not delivered, and no delivery waits for a sync of its own.
 
+use std::collections::VecDeque;
+
 use apus_kernel::services::{Position, StoredQueue};
 
 /// The offer is renewed when it is less than this many messages ahead, to twice as many.
@@ -15,7 +17,6 @@ pub(crate) fn in_doubt(stored: &[StoredQueue], offered: Position) -> Position {
     affected.map(|level| offered.min(*level.numbers.end())).max().unwrap_or_default()
 }
 
-#[derive(Clone, Copy, Default)]
 struct Noted {
     through: Position,
     /// The commit that holds it.
@@ -26,10 +27,10 @@ struct Noted {
 pub(crate) struct Offer {
     /// What the last run left. It holds until those messages are gone.
     pub in_doubt: Position,
-    latest: Noted,
-    previous: Noted,
-    /// `latest` has been renewed, and the driver has yet to say where it is committed.
-    uncommitted: bool,
+    through: Position,
+    /// The last renewal that is known to be synced, and all since. Other queues' traffic moves the numbers on too,
+    /// so each message of a quiet queue may bring one, and it must not wait for those of later messages.
+    renewals: VecDeque<Noted>,
 }
 
 impl Offer {
@@ -39,29 +40,38 @@ impl Offer {
 
     /// The number to store, if the one stored does not reach well past what was just `dealt`.
     pub fn renew(&mut self, dealt: Position, later: impl FnOnce() -> Position) -> Option<Position> {
-        if dealt.0 + LEAD as u64 <= self.latest.through.0 {
+        if dealt.0 + LEAD as u64 <= self.through.0 {
             return None;
         }
-        if !std::mem::replace(&mut self.uncommitted, true) {
-            self.previous = self.latest;
-        }
-        self.latest.through = Position(later().0 + 2 * LEAD as u64);
-        Some(self.latest.through.max(self.in_doubt))
+        self.through = Position(later().0 + 2 * LEAD as u64);
+        Some(self.through.max(self.in_doubt))
     }
 
     /// With the last consumer gone, delivery counts tell the truth again.
     pub fn withdraw(&mut self) -> Option<Position> {
-        let had_offered = self.latest.through > Position(0);
+        let had_offered = self.through > Position(0);
         *self = Self::recovered(self.in_doubt);
         had_offered.then_some(self.in_doubt)
     }
 
     pub fn committed(&mut self, at: Position) {
-        (self.latest.at, self.uncommitted) = (at, false);
+        if self.through > Position(0) {
+            self.renewals.push_back(Noted { through: self.through, at });
+        }
+    }
+
+    pub fn note_synced(&mut self, synced: Position) {
+        while self.renewals.get(1).is_some_and(|next| next.at <= synced) {
+            self.renewals.pop_front();
+        }
     }
 
     /// What must be synced before this message may be handed out.
     pub fn covers(&self, number: Position) -> Position {
-        if number <= self.previous.through { self.previous.at } else { self.latest.at }
+        // Only a queue in transit has none, and it offers nothing.
+        self.renewals
+            .iter()
+            .find(|renewal| number <= renewal.through)
+            .map_or(Position(0), |renewal| renewal.at)
     }
 }

@@ -171,6 +171,7 @@ impl QueueState {
         if seat.evicted {
             return Poll::Ready(Taken::Evicted);
         }
+        self.offer.note_synced(synced);
         let (mut bytes, mut expired, mut syncing) = (0, Vec::new(), None);
         while let Some(&number) = seat.share.front().filter(|_| seat.credit > 0 && bytes < SHARE_BYTES) {
             let slot = self.pool.slot(number);

@@ -115,6 +115,34 @@ fn a_producer_that_never_pauses_does_not_keep_synced_messages_from_a_consumer_wi
 }
 
 #[test]
+fn bursts_are_dealt_only_a_share_ahead_however_much_credit_there_is() {
+    const BURST: u64 = 4 * LEAD as u64;
+    let mut rig = Rig::with_window(Policy { durable: true, ..Policy::default() }, 16 * SHARE_BYTES);
+    let seat = rig.attach(None).unwrap();
+    rig.step(|state, _| state.set_credit(seat, u32::MAX));
+    let sent: Vec<_> = (0..8).flat_map(|_| rig.send_burst(Letter::default(), BURST)).collect();
+    assert_eq!(rig.state.express.memory, rig.state.memory());
+    assert!(rig.store.latest.offer < sent[7 * BURST as usize], "a crash would mark them all as redelivered");
+    assert_eq!(numbers(&rig.drain(seat, u32::MAX)), sent);
+}
+
+#[test]
+fn a_burst_that_is_partly_taken_keeps_its_order_once_memory_is_short() {
+    let mut rig = Rig::with_window(Policy { durable: true, ..Policy::default() }, 16 * SHARE_BYTES);
+    let seat = rig.attach(None).unwrap();
+    let sent = send_express(&mut rig, 5000);
+    let mut taken = numbers(&rig.drain(seat, 7));
+    rig.step(|state, _| state.set_credit(seat, 100));
+    rig.step(|state, _| state.set_frugal(true));
+    assert_eq!(rig.state.express.oldest(), None);
+    taken.extend(numbers(&rig.drain(seat, u32::MAX)));
+    assert_eq!(taken, sent);
+    rig.settle(seat, &taken, Outcome::Accepted);
+    rig.catch_up();
+    assert_eq!((rig.store.synced.entries.len(), rig.state.memory()), (0, 0));
+}
+
+#[test]
 fn bursts_are_left_to_the_disk_once_memory_is_short() {
     let mut rig = Rig::with_window(Policy { durable: true, ..Policy::default() }, 16 * SHARE_BYTES);
     let seat = rig.attach(None).unwrap();

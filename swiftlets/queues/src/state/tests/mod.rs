@@ -6,9 +6,12 @@ mod random;
 mod rig;
 mod store;
 
+use std::task::Waker;
+
 use apus_kernel::services::{DeadLettering, Delivery, Outcome, Position};
 use apus_message::Timestamp;
 
+use super::offer::LEAD;
 use super::seat::SHARE_BYTES;
 use super::{Policy, SeatId, cost};
 use rig::{Letter, Rig};
@@ -68,6 +71,31 @@ fn a_backlog_is_read_while_newer_messages_wait_for_their_sync() {
     assert!(rig.reads.contains_key(&all[0]));
     assert_eq!(rig.store.durable, synced);
     assert_eq!(consume(rig, seat, &Outcome::Accepted), all);
+}
+
+#[test]
+fn a_quiet_queue_beside_a_busy_one_delivers_each_message_as_soon_as_it_is_synced() {
+    for (group, goes_express) in [(None, true), (Some(1), false)] {
+        let rig = &mut Rig::with_window(Policy { durable: true, ..Policy::default() }, SHARE_BYTES);
+        let seat = rig.attach(None).unwrap();
+        rig.step(|state, _| state.set_credit(seat, 1000));
+        let send_among_others = |_| {
+            rig.store.position += 2 * LEAD as u64;
+            rig.send(Letter { group, ..Letter::default() })
+        };
+        let sent = [(); 8].map(send_among_others);
+        assert_eq!(rig.state.express.oldest().is_some(), goes_express);
+        for number in sent {
+            rig.sync(1);
+            assert_eq!(
+                (rig.store.durable, rig.take(seat, Waker::noop()).1),
+                (number, vec![]),
+                "it is not offered"
+            );
+            rig.sync(1);
+            assert_eq!(numbers(&rig.take(seat, Waker::noop()).1), [number]);
+        }
+    }
 }
 
 #[test]
