@@ -1,7 +1,7 @@
 //! The group that a round is about to write: its record, and what it will do to the index.
 //!
-//! Enqueues and removals are encoded here, in one pass. prost measures a value again for each level that it is nested in, and
-//! a message's entry lies four deep.
+//! Enqueues and removals are encoded here, in one pass. prost measures a value again for each level that it is nested
+//! in, and a message's entry lies four deep.
 
 use std::collections::VecDeque;
 use std::ops::Range;

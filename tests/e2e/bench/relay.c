@@ -43,6 +43,11 @@ static long must(long result) {
     return result;
 }
 
+static void signal_and_wait(pid_t process, int signal_number) {
+    must(kill(process, signal_number));
+    must(waitpid(process, NULL, WUNTRACED));
+}
+
 static long now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -53,7 +58,8 @@ static void connect_ends(int number) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t length = sizeof address;
     int listener = must(socket(AF_INET, SOCK_STREAM, 0)), on = 1;
-    must(bind(listener, (void *)&address, length) | listen(listener, 1));
+    must(bind(listener, (void *)&address, length));
+    must(listen(listener, 1));
     must(getsockname(listener, (void *)&address, &length));
     must(connect(client[number] = socket(AF_INET, SOCK_STREAM, 0), (void *)&address, length));
     relay[number] = must(accept(listener, NULL, NULL));
@@ -92,7 +98,8 @@ static void serve(int is_last) {
     long confirmed = 0, passed_on = 0;
     pthread_t writer;
     relay[BELL] = must(eventfd(0, 0));
-    must(prctl(PR_SET_PDEATHSIG, SIGKILL) | sem_init(&work, 0, 0));
+    must(prctl(PR_SET_PDEATHSIG, SIGKILL));
+    must(sem_init(&work, 0, 0));
     must(-pthread_create(&writer, NULL, write_and_sync, NULL));
     struct epoll_event events[ENDS];
     for (int poller = watch(relay);;) {
@@ -169,8 +176,8 @@ int main(int count, char **arguments) {
     int *latencies_us = calloc(rate * seconds + 1, sizeof(int));
     long start = now_ns(), sent = load(latencies_us), elapsed = now_ns() - start;
     /* One that still ran would complain when its neighbour goes. */
-    for (int place = 6; place < count; place++) must(kill(relays[place], SIGSTOP) | waitpid(relays[place], NULL, WUNTRACED));
-    for (int place = 6; place < count; place++) must(kill(relays[place], SIGKILL) | waitpid(relays[place], NULL, 0));
+    for (int place = 6; place < count; place++) signal_and_wait(relays[place], SIGSTOP);
+    for (int place = 6; place < count; place++) signal_and_wait(relays[place], SIGKILL);
     struct rusage used;
     must(getrusage(RUSAGE_CHILDREN, &used));
     double cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e6 + used.ru_utime.tv_usec + used.ru_stime.tv_usec;

@@ -31,7 +31,7 @@ impl Pace {
     }
 
     /// Says how many messages are due. Any delay in that counts against the broker, so it has a timer of the kernel's:
-    /// tokio's are a millisecond coarse, and a sleeping thread is some 70 µs late.
+    /// tokio's are a millisecond coarse, and a sleeping thread wakes some 50 µs later.
     pub fn ticks(self) -> io::Result<watch::Receiver<u64>> {
         let timer =
             timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK)?;
