@@ -108,7 +108,7 @@ impl Queue {
         changes.extend(offer.map(|through| catalog::offer(self.id, through)));
         let position = if changes.is_empty() { Position(0) } else { self.store.commit(changes) };
         if offer.is_some() {
-            locked.state.offered(position);
+            locked.state.offered(position, self.store.durable());
         }
         if fell_behind {
             self.report_slow(&locked.state);

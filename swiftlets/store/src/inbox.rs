@@ -41,7 +41,7 @@ impl Work {
     fn add(&mut self, first: Position, change: Change) {
         self.bytes += match &change {
             Change::Enqueue { burst, staged: None, .. } => burst.size() as usize,
-            // Or the records that go with unwritten messages could pile up behind a stalled writer.
+            // Uncounted, the records that go with unwritten messages could pile up behind a stalled writer.
             _ => size_of::<Change>(),
         };
         self.is_awaited |= !matches!(change, Change::Remove { .. });

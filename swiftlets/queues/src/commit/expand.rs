@@ -32,7 +32,7 @@ impl<'a> Plan<'a> {
         let handling = signed.as_ref().unwrap_or(first).handling();
         let (terms, id, first_id) = (Terms::of(first, &handling), fingerprint(handling), self.ids.len());
         self.ids.extend(id);
-        let follows = |next: &&Message| {
+        let joins = |next: &&Message| {
             if next.envelope != first.envelope || route.signed(next).is_some() {
                 return false;
             }
@@ -46,7 +46,7 @@ impl<'a> Plan<'a> {
             is_alike
         };
         let may_lead = route.is_uniform() && staged.is_none() && signed.is_none();
-        let alike = if may_lead { rest.iter().take_while(follows).count() } else { 0 };
+        let alike = if may_lead { rest.iter().take_while(joins).count() } else { 0 };
         let (followers, rest) = rest.split_at_mut(alike);
 
         let mut message = signed.map_or(Loan::Lent(first), Loan::own);

@@ -18,7 +18,7 @@ enum Misfit {
     /// The queue's index in the plan, and its refusal.
     Queue(usize, Refusal),
     Disk,
-    /// A burst of several holds one.
+    /// There is one among the messages of a burst, which has to be split.
     Resend,
 }
 
@@ -78,6 +78,7 @@ impl Plan<'_> {
         {
             ids[..known].iter().for_each(|&id| duplicates.retract(id));
             outgoing.history = None;
+            // A burst of several is split and planned again.
             // An operator who sends a dead letter back to its queue means it.
             outgoing.is_duplicate =
                 ids.len() > 1 || (!outgoing.is_fresh && !is_dead_letter(&outgoing.message));

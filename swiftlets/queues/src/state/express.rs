@@ -25,6 +25,7 @@ struct Waiting {
     burst: Burst,
     /// It counts until the last message is taken, since other queues may share the burst.
     memory: u64,
+    /// Those that are taken too.
     dealt: usize,
     taken: usize,
 }
@@ -91,7 +92,7 @@ impl Express {
         while let Some(waiting) = self.waiting.front_mut() {
             let (first, start, mut sizes) = (waiting.number(waiting.taken), waiting.taken, Vec::new());
             for (number, body) in (first.0..).map(Position).zip(&waiting.burst.bodies[start..waiting.dealt]) {
-                syncing = Some(number.max(offer.covers(number))).filter(|at| *at > synced);
+                syncing = offer.awaited(number, synced);
                 if syncing.is_some() || *bytes >= SHARE_BYTES {
                     break;
                 }
@@ -255,6 +256,7 @@ impl QueueState {
     }
 
     fn give_slots(&mut self) {
+        // Emptied first, since `free` unfolds too.
         let Express { priority, waiting, unsettled, .. } = std::mem::take(&mut self.express);
         let (terms, share_bytes) = (Terms::plain(priority), self.share_bytes());
         let (seat, mut undealt) = (self.seats.values_mut().next().expect("it has one"), Vec::new());

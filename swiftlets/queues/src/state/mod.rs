@@ -278,8 +278,8 @@ impl QueueState {
         effects.wake_now(&mut self.browsers);
     }
 
-    pub fn offered(&mut self, at: Position) {
-        self.offer.committed(at);
+    pub fn offered(&mut self, at: Position, synced: Position) {
+        self.offer.committed(at, synced);
     }
 
     /// Drops all that the queue holds, and tells whoever waits on it.

@@ -54,7 +54,9 @@ impl Offer {
         had_offered.then_some(self.in_doubt)
     }
 
-    pub fn committed(&mut self, at: Position) {
+    pub fn committed(&mut self, at: Position, synced: Position) {
+        // A consumer may never take what it is dealt.
+        self.note_synced(synced);
         if self.through > Position(0) {
             self.renewals.push_back(Noted { through: self.through, at });
         }
@@ -66,12 +68,29 @@ impl Offer {
         }
     }
 
-    /// What must be synced before this message may be handed out.
-    pub fn covers(&self, number: Position) -> Position {
+    /// What has yet to be synced before this durable message may be handed out: itself, or the offer that covers it.
+    #[inline]
+    pub fn awaited(&self, number: Position, synced: Position) -> Option<Position> {
         // Only a queue in transit has none, and it offers nothing.
-        self.renewals
-            .iter()
-            .find(|renewal| number <= renewal.through)
-            .map_or(Position(0), |renewal| renewal.at)
+        let covering = self.renewals.iter().find(|renewal| number <= renewal.through);
+        Some(covering.map_or(number, |renewal| renewal.at.max(number))).filter(|at| *at > synced)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn synced_renewals_are_forgotten_although_nothing_is_taken() {
+        let mut offer = Offer::default();
+        for dealt in (1..=100).map(|round| Position(round * 10_000)) {
+            offer.renew(dealt, || dealt).expect("the last does not reach so far");
+            let (at, synced) = (Position(dealt.0 + 1), dealt);
+            offer.committed(at, synced);
+            assert_eq!(offer.awaited(dealt, synced), Some(at));
+            assert_eq!(offer.awaited(dealt, at), None);
+        }
+        assert_eq!(offer.renewals.len(), 2);
     }
 }

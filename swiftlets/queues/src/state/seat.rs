@@ -175,8 +175,7 @@ impl QueueState {
         let (mut bytes, mut expired, mut syncing) = (0, Vec::new(), None);
         while let Some(&number) = seat.share.front().filter(|_| seat.credit > 0 && bytes < SHARE_BYTES) {
             let slot = self.pool.slot(number);
-            syncing = Some(number.max(self.offer.covers(number)))
-                .filter(|at| slot.storage == Storage::Durable && *at > synced);
+            syncing = self.offer.awaited(number, synced).filter(|_| slot.storage == Storage::Durable);
             if syncing.is_some() {
                 break;
             }

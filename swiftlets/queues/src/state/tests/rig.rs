@@ -87,7 +87,7 @@ impl Rig {
         self.state.dispatch(&mut effects);
         let position = self.store.commit(effects.changes, effects.offer);
         if effects.offer.is_some() {
-            self.state.offered(position);
+            self.state.offered(position, self.store.durable);
         }
         for (reason, messages) in effects.drops {
             self.drops.extend((0..messages).map(|_| reason));
