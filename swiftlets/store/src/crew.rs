@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use crate::error::{JournalError, Result};
 use crate::inbox::{Hand, Inbox};
 use crate::journal::Journal;
+use crate::vigil::Vigil;
 use crate::writer::{RESTOCK_INTERVAL, Writer};
 
 const DEPUTIES: usize = 3;
@@ -57,8 +58,9 @@ impl Crew {
     }
 
     fn lead(&self) -> Result<()> {
+        let mut vigil = Vigil::default();
         loop {
-            self.inbox().linger();
+            self.inbox().linger(&mut vigil);
             if !self.round(Hand::Chief)? {
                 let is_disk_full = self.with_writer(|writer| Ok(writer.is_disk_full()))?;
                 if !self.inbox().wait_for_work(is_disk_full.then_some(RESTOCK_INTERVAL)) {

@@ -1,5 +1,6 @@
 //! Where commits gather for the writer, and where its threads wait for them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -11,6 +12,7 @@ use crate::backup;
 use crate::settings::Geometry;
 use crate::sharing::Sharing;
 use crate::staging::Staged;
+use crate::vigil::Vigil;
 
 /// How long removals that nobody waits for stay unwritten. A sync of their own would hold up the next send.
 const LINGER: Duration = Duration::from_millis(1);
@@ -72,6 +74,8 @@ struct State {
     sync_time: Duration,
     /// A deputy begins only while this is set.
     chief_commits: bool,
+    /// The chief's last round was small and awaited, as those of synchronous senders are.
+    expects_more: bool,
     working_deputies: usize,
     /// One has ended a round since the chief's began, and may have left housekeeping to do.
     deputy_has_worked: bool,
@@ -83,13 +87,21 @@ pub(crate) struct Inbox {
     state: Mutex<State>,
     chief: Condvar,
     deputy: Condvar,
+    /// `Work::is_awaited`, for a vigil, which must not take the lock from those who commit.
+    is_awaited: AtomicBool,
 }
 
 /// The side of those who commit. `Store` describes the calls.
 impl Inbox {
     pub fn new(geometry: Geometry, position: u64) -> Self {
         let state = Mutex::new(State { position, ..State::default() });
-        Self { geometry, state, chief: Condvar::new(), deputy: Condvar::new() }
+        Self {
+            geometry,
+            state,
+            chief: Condvar::new(),
+            deputy: Condvar::new(),
+            is_awaited: AtomicBool::new(false),
+        }
     }
 
     pub fn commit(&self, commit: Commit) -> Position {
@@ -180,7 +192,11 @@ impl Inbox {
 
     /// Whether what has gathered is worth a sync of its own while another is under way.
     fn has_surplus(&self, state: &State) -> bool {
-        state.work.bytes >= self.geometry.surplus_bytes() && state.sync_time >= self.geometry.slow_sync
+        state.work.bytes >= self.geometry.surplus_bytes() && self.is_slow(state)
+    }
+
+    fn is_slow(&self, state: &State) -> bool {
+        state.sync_time >= self.geometry.slow_sync
     }
 
     fn calls_for(&self, hand: Hand, state: &State) -> bool {
@@ -188,6 +204,7 @@ impl Inbox {
     }
 
     fn wake_writer(&self, mut state: MutexGuard<'_, State>) {
+        self.is_awaited.store(state.work.is_awaited, Ordering::Relaxed);
         let task = state.writer.take();
         let thread = match state.chief_commits {
             true => self.calls_for(Hand::Deputy, &state).then_some(&self.deputy),
@@ -212,9 +229,11 @@ impl Inbox {
     pub fn take_work(&self, hand: Hand) -> Work {
         let mut state = self.state.lock();
         let work = Work { last: state.written, ..std::mem::take(&mut state.work) };
+        self.is_awaited.store(false, Ordering::Relaxed);
         let waiting = state.sharing.next_round();
         if hand == Hand::Chief {
             (state.chief_commits, state.deputy_has_worked) = (!work.changes.is_empty(), false);
+            state.expects_more = work.is_awaited && work.bytes < self.geometry.surplus_bytes();
         }
         drop(state);
         waiting.for_each(Waker::wake);
@@ -223,10 +242,13 @@ impl Inbox {
 
     /// Holds the chief back from a sync that is not worth its cost yet: while a deputy's is under way, and for a
     /// moment in which removals may find one to share.
-    pub fn linger(&self) {
+    pub fn linger(&self, vigil: &mut Vigil) {
         let mut state = self.state.lock();
         state.chief_commits = false;
         self.chief.wait_while(&mut state, |state| !self.calls_for(Hand::Chief, state));
+        if state.expects_more && !state.work.is_awaited && !self.is_slow(&state) {
+            MutexGuard::unlocked(&mut state, || vigil.keep(|| self.is_awaited.load(Ordering::Relaxed)));
+        }
         self.chief.wait_while_for(&mut state, |state| state.work.can_linger() && !state.closing, LINGER);
     }
 

@@ -37,6 +37,7 @@ mod staging;
 mod syncs;
 #[cfg(test)]
 mod tests;
+mod vigil;
 mod writer;
 
 use std::sync::Arc;
