@@ -74,14 +74,20 @@ static int watch(const int *ends) {
     return poller;
 }
 
-static void *write_and_sync(void *unused) {
-    while (sem_wait(&work) == 0)
-        while (synced < arrived) {
-            long at = synced % RING, bytes = MIN(arrived - synced, RING - at);
-            if (pwrite(file, ring + at, bytes, at) != bytes || fdatasync(file)) err(1, "cannot write");
-            synced += bytes;
-            must(eventfd_write(relay[BELL], 1));
-        }
+/* Where latency counts, waking a thread costs more than reading during a sync gains. */
+static int has_writer(void) { return window > 1 && !rate; }
+
+static void write_and_sync(void) {
+    while (synced < arrived) {
+        long at = synced % RING, bytes = MIN(arrived - synced, RING - at);
+        if (pwrite(file, ring + at, bytes, at) != bytes || fdatasync(file)) err(1, "cannot write");
+        synced += bytes;
+        if (has_writer()) must(eventfd_write(relay[BELL], 1));
+    }
+}
+
+static void *be_writer(void *unused) {
+    while (sem_wait(&work) == 0) write_and_sync();
     return unused;
 }
 
@@ -91,7 +97,7 @@ static void take(int producer) {
     if (bytes % size) bytes += must(recv(relay[producer], ring + at + bytes, size - bytes % size, MSG_WAITALL));
     memset(sender_of + at / size, producer, bytes / size);
     arrived += bytes;
-    sem_post(&work);
+    if (has_writer()) sem_post(&work);
 }
 
 static void serve(int is_last) {
@@ -100,7 +106,7 @@ static void serve(int is_last) {
     relay[BELL] = must(eventfd(0, 0));
     must(prctl(PR_SET_PDEATHSIG, SIGKILL));
     must(sem_init(&work, 0, 0));
-    must(-pthread_create(&writer, NULL, write_and_sync, NULL));
+    must(-pthread_create(&writer, NULL, be_writer, NULL));
     struct epoll_event events[ENDS];
     for (int poller = watch(relay);;) {
         for (int count = must(epoll_wait(poller, events, ENDS, -1)); count--;) {
@@ -108,6 +114,7 @@ static void serve(int is_last) {
             if (end < producers) take(end);
             else must(read(relay[end], scratch, CHUNK));
         }
+        if (!has_writer()) write_and_sync();
         long safe = synced, due[MAX_PRODUCERS] = {0};
         for (; confirmed < safe; confirmed += size) due[(int)sender_of[confirmed % RING / size]]++;
         for (int end = 0; end < producers; end++)
