@@ -54,8 +54,12 @@ impl Work {
         self.changes.is_empty() && self.bodies.is_empty() && self.backups.is_empty()
     }
 
+    fn is_urgent(&self) -> bool {
+        self.is_awaited || !self.bodies.is_empty() || !self.backups.is_empty()
+    }
+
     fn can_linger(&self) -> bool {
-        !self.changes.is_empty() && !self.is_awaited && self.bodies.is_empty() && self.backups.is_empty()
+        !self.changes.is_empty() && !self.is_urgent()
     }
 }
 
@@ -87,8 +91,8 @@ pub(crate) struct Inbox {
     state: Mutex<State>,
     chief: Condvar,
     deputy: Condvar,
-    /// `Work::is_awaited`, for a vigil, which must not take the lock from those who commit.
-    is_awaited: AtomicBool,
+    /// `Work::is_urgent`, for a vigil, which must not take the lock from those who commit.
+    is_urgent: AtomicBool,
 }
 
 /// The side of those who commit. `Store` describes the calls.
@@ -100,7 +104,7 @@ impl Inbox {
             state,
             chief: Condvar::new(),
             deputy: Condvar::new(),
-            is_awaited: AtomicBool::new(false),
+            is_urgent: AtomicBool::new(false),
         }
     }
 
@@ -204,7 +208,7 @@ impl Inbox {
     }
 
     fn wake_writer(&self, mut state: MutexGuard<'_, State>) {
-        self.is_awaited.store(state.work.is_awaited, Ordering::Relaxed);
+        self.is_urgent.store(state.work.is_urgent(), Ordering::Relaxed);
         let task = state.writer.take();
         let thread = match state.chief_commits {
             true => self.calls_for(Hand::Deputy, &state).then_some(&self.deputy),
@@ -229,7 +233,7 @@ impl Inbox {
     pub fn take_work(&self, hand: Hand) -> Work {
         let mut state = self.state.lock();
         let work = Work { last: state.written, ..std::mem::take(&mut state.work) };
-        self.is_awaited.store(false, Ordering::Relaxed);
+        self.is_urgent.store(false, Ordering::Relaxed);
         let waiting = state.sharing.next_round();
         if hand == Hand::Chief {
             (state.chief_commits, state.deputy_has_worked) = (!work.changes.is_empty(), false);
@@ -240,14 +244,18 @@ impl Inbox {
         work
     }
 
+    pub fn is_urgent(&self) -> bool {
+        self.is_urgent.load(Ordering::Relaxed)
+    }
+
     /// Holds the chief back from a sync that is not worth its cost yet: while a deputy's is under way, and for a
-    /// moment in which removals may find one to share.
+    /// moment in which removals may find one to share. That moment may begin with a vigil.
     pub fn linger(&self, vigil: &mut Vigil) {
         let mut state = self.state.lock();
         state.chief_commits = false;
         self.chief.wait_while(&mut state, |state| !self.calls_for(Hand::Chief, state));
-        if state.expects_more && !state.work.is_awaited && !self.is_slow(&state) {
-            MutexGuard::unlocked(&mut state, || vigil.keep(|| self.is_awaited.load(Ordering::Relaxed)));
+        if state.expects_more && !self.is_urgent() && !self.is_slow(&state) {
+            MutexGuard::unlocked(&mut state, || vigil.keep(|| self.is_urgent()));
         }
         self.chief.wait_while_for(&mut state, |state| state.work.can_linger() && !state.closing, LINGER);
     }

@@ -2,7 +2,7 @@
 //! Waking a thread on an idle core takes a good part of what a quick sync does.
 //!
 //! A vigil in vain wastes the processor. On a busy machine it also costs the thread its turn, for a whole time slice.
-//! So vigils go on only while they save more time than they lose.
+//! So vigils pause when those that succeed do not make up for that.
 
 use std::thread;
 use std::time::{Duration, Instant};

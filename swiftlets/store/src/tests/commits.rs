@@ -40,6 +40,26 @@ fn unwritten_messages_cannot_pile_up_behind_a_stalled_writer() {
 }
 
 #[test]
+fn a_vigil_sees_all_work_but_removals_that_nobody_waits_for() {
+    let mut running = open(&SimDisk::default()).unwrap();
+    let (store, large) = (running.store.clone(), message(vec![0; 2 * TINY.slice_bytes]));
+    let remove = || store.commit(vec![Change::Remove { from: durable(1), numbers: vec![Position(1)] }]);
+    let urgent_work: [&dyn Fn(); 4] = [
+        &|| _ = store.commit(vec![enqueuing(&[1], "x")]),
+        &|| _ = store.poll_durable(&mut Context::from_waker(Waker::noop()), remove()),
+        &|| _ = store.stage(&large),
+        &|| _ = store.backup(),
+    ];
+    for (place, bring) in urgent_work.into_iter().enumerate() {
+        remove();
+        assert!(!store.inbox.is_urgent(), "before {place}");
+        bring();
+        assert!(store.inbox.is_urgent(), "after {place}");
+        running.settle();
+    }
+}
+
+#[test]
 fn a_removal_may_name_messages_in_any_order_twice_or_in_vain() {
     for seed in 0..50 {
         let (disk, mut random) = (SimDisk::default(), Rng::with_seed(seed));
