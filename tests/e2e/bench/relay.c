@@ -106,7 +106,7 @@ static void serve(int is_last) {
     relay[BELL] = must(eventfd(0, 0));
     must(prctl(PR_SET_PDEATHSIG, SIGKILL));
     must(sem_init(&work, 0, 0));
-    must(-pthread_create(&writer, NULL, be_writer, NULL));
+    if (has_writer()) must(-pthread_create(&writer, NULL, be_writer, NULL));
     struct epoll_event events[ENDS];
     for (int poller = watch(relay);;) {
         for (int count = must(epoll_wait(poller, events, ENDS, -1)); count--;) {

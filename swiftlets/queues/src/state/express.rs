@@ -25,7 +25,7 @@ struct Waiting {
     burst: Burst,
     /// It counts until the last message is taken, since other queues may share the burst.
     memory: u64,
-    /// Those that are taken too.
+    /// It includes `taken`, unlike `Express::dealt`.
     dealt: usize,
     taken: usize,
 }
